@@ -1,0 +1,32 @@
+"""A real, committing Postgres for every test. Public names load on first use.
+
+PYTEST_DONT_REWRITE: workers import this package before pytest starts, which pytest would warn of.
+"""
+
+TYPE_CHECKING = False  # Child processes import this package at start-up; `typing` is slow to load.
+if TYPE_CHECKING:
+    from hermetic.database.changes import Change
+    from hermetic.database.handle import Database
+    from hermetic.database.rows import Row
+    from hermetic.errors import HermeticError
+
+__all__ = ["Change", "Database", "HermeticError", "Row"]
+
+_HOMES = {
+    "Change": "hermetic.database.changes",
+    "Database": "hermetic.database.handle",
+    "HermeticError": "hermetic.errors",
+    "Row": "hermetic.database.rows",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'hermetic' has no attribute {name!r}")
+    from importlib import import_module
+
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

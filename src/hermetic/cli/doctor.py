@@ -1,0 +1,44 @@
+"""hermetic doctor"""
+
+import argparse
+from contextlib import closing
+
+from hermetic.cli.result import Result, project
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    pass
+
+
+def run(options: argparse.Namespace) -> Result:
+    from hermetic.database import policies
+    from hermetic.sandbox import Sandbox
+
+    config = project()
+    result = Result(data={"root": str(config.root), "databases": []})
+    result.lines.append(f"configuration: {config.root / 'pyproject.toml'}")
+    with closing(Sandbox(config)) as sandbox:
+        sandbox.open()
+        for name, host in sandbox.hosts.items():
+            database = sandbox.databases[name]
+            role, tables = database.sql(
+                "select current_user::text, count(*) from pg_catalog.pg_tables"
+                " where schemaname not in ('pg_catalog', 'information_schema')"
+            )[0]
+            result.data["databases"].append(
+                {
+                    "name": name,
+                    "postgres": host.cluster.version,
+                    "server": "private" if host.app.private else host.app.server,
+                    "template": host.template_status,
+                    "role": role,
+                    "tables": tables,
+                }
+            )
+            result.lines += [f"{name}: {host.describe()}", f"{name}: {tables} tables, as {role}"]
+            result.findings += [
+                e.finding() for e in policies.exemptions(database, host.database.table)
+            ]
+    if not config.databases:
+        result.lines.append("database: skipped, as there is no [tool.hermetic.database]")
+    return result

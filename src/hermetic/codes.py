@@ -1,0 +1,101 @@
+"""What each error code means, for `hermetic explain`."""
+
+CODES = {
+    "X_CACHE_UNUSABLE": (
+        "hermetic keeps Postgres binaries and migrated templates in a cache folder, and could not "
+        "use it.",
+        "Set HERMETIC_CACHE_DIR to a folder that you can write to. Under root, the user `nobody` "
+        "must be able to reach it too, since Postgres runs as that user.",
+    ),
+    "X_CONFIG_INVALID": (
+        "[tool.hermetic] in pyproject.toml, or an environment variable that hermetic reads, holds "
+        "an unknown key, a wrong type or a value that cannot work.",
+        "Correct the key that the error names. `hermetic init` writes a first table.",
+    ),
+    "X_DB_CONNECTION_LIMIT": (
+        "The server named by TEST_DATABASE_URL has too few free connections for this many workers.",
+        "Use fewer workers, or raise max_connections on that server.",
+    ),
+    "X_DB_DISK_FULL": (
+        "The file system under the test server or the template cache is full.",
+        "Free some space, or set HERMETIC_SCRATCH_DIR (servers) or HERMETIC_CACHE_DIR (templates) "
+        "to a folder with room.",
+    ),
+    "X_DB_FOREIGN": (
+        "Code tried to connect to a database that this run did not create, and was stopped before "
+        "it could. The usual sources are a URL written into alembic.ini and a .env file that "
+        "overrides the environment.",
+        "Read the address from DATABASE_URL, or hand it to the variable that the app reads under "
+        "[tool.hermetic.env]. Load .env files with override=False.",
+    ),
+    "X_DB_LOCK_LEAK": (
+        "A test or fixture ended while one of its connections held uncommitted writes or a lock. "
+        "That session was ended, so that later tests do not wait on it.",
+        "Commit, roll back or unlock before the test ends. Inside a transaction that a wider "
+        "fixture opened, write within a savepoint and roll back to it.",
+    ),
+    "X_DB_POLICY_EXEMPT": (
+        "A table has row-level security policies that do not apply to the role the app connects "
+        "as, so tests see rows that the policies are meant to hide.",
+        "Set `role` to the role that production connects as, or run ALTER TABLE ... FORCE ROW "
+        "LEVEL SECURITY in a migration.",
+    ),
+    "X_DB_PRIVILEGES": (
+        "The role in TEST_DATABASE_URL lacks a privilege. The change journal needs a superuser; a "
+        "clone per test needs CREATEDB.",
+        'Grant what the error lists, set isolation = "clone", or unset TEST_DATABASE_URL to get a '
+        "private server.",
+    ),
+    "X_DB_QUERY_FAILED": (
+        "Postgres rejected a statement given to db.sql() or db.value(). The error's `meta` holds "
+        "the SQLSTATE.",
+        "Correct the statement. Write %s for each parameter and %% for a percent sign beside them.",
+    ),
+    "X_DB_RESET_FAILED": (
+        "The database could not be put back, neither from the journal nor from a fresh clone. The "
+        "run stops, because later tests would start from unknown rows.",
+        "Read the Postgres message in the cause. `hermetic clean` discards cached templates.",
+    ),
+    "X_DB_SCOPE_CONFLICT": (
+        "A wide fixture was first requested while a narrower scope was open, and built on that "
+        "scope's rows or tables. They cannot be undone without breaking the fixture, so they are "
+        "kept until it ends.",
+        "Give the rows it needs the same scope as the fixture, or set the fixture up first by "
+        "making it autouse.",
+    ),
+    "X_DB_SERVER_LOST": (
+        "The test server stopped answering in the middle of the run.",
+        "Read the server's last log lines in the cause. If it was killed for memory, use fewer "
+        "workers.",
+    ),
+    "X_INVARIANT": (
+        "A hermetic helper was called in a way that it cannot serve.",
+        "Follow the fix in the error.",
+    ),
+    "X_MIGRATION_FAILED": (
+        "The migrations failed on an empty database, or ran without creating anything in it. "
+        "Nothing was cached.",
+        "Correct what their output names, then run `hermetic doctor`.",
+    ),
+    "X_POSTGRES_PROVISION_FAILED": (
+        "No installed Postgres fits the configuration, and conda-forge's could not be installed.",
+        "Check the `postgres` and `packages` keys and the network, install Postgres yourself, or "
+        "set TEST_DATABASE_URL.",
+    ),
+    "X_TEST_DB_UNAVAILABLE": (
+        "A private server did not start, or the server in TEST_DATABASE_URL could not be reached.",
+        "Read the cause. `hermetic doctor` repeats the attempt without running tests.",
+    ),
+    "X_TEST_FAILED": (
+        "A test failed, or pytest could not run the tests.",
+        "Run the pytest command in the finding's fix for the full report.",
+    ),
+    "X_TEST_FIXTURE_UNAVAILABLE": (
+        "A test asked for something that this project's configuration does not provide.",
+        "Add the configuration that the error names.",
+    ),
+    "X_USAGE": (
+        "The command line was not understood.",
+        "Run `hermetic --help`.",
+    ),
+}

@@ -1,0 +1,211 @@
+"""Read and validate [tool.hermetic]."""
+
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from hermetic.errors import HermeticError, nearest
+
+PRIMARY = "db"
+TEST_TYPES = ("contract", "live", "job", "e2e", "eval")
+POSTGRES_MAJORS = range(14, 19)
+ADDRESS_PARTS = ("url", "host", "port", "name", "user", "password")
+PLACEHOLDER = re.compile(r"(?<!\{)\{(\w+)\.(\w+)\}|\{(\{\w+\.\w+\})\}")
+
+_T = TypeVar("_T")
+_TYPE_NAMES = {
+    str: "a string",
+    dict: "a table",
+    list: "an array",
+    bool: "a boolean",
+    int: "a number",
+    float: "a number",
+}
+
+
+@dataclass(frozen=True)
+class Migration:
+    kind: str
+    """One of "sql", "command" and "alembic"."""
+    source: tuple[str, ...]
+    """The SQL patterns, the command, or Alembic's configuration file if one was named."""
+    inputs: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class DatabaseConfig:
+    name: str = PRIMARY
+    migrate: Migration | None = None
+    postgres: int | None = None
+    packages: tuple[str, ...] = ()
+    reset: str = "test"
+    role: str = "owner"
+    isolation: str = "journal"
+    collation: str | None = None
+
+    @property
+    def table(self) -> str:
+        suffix = "database" if self.name == PRIMARY else f"databases.{self.name}"
+        return f"[tool.hermetic.{suffix}]"
+
+
+@dataclass(frozen=True)
+class Config:
+    root: Path
+    databases: Mapping[str, DatabaseConfig] = field(default_factory=dict)
+    env: Mapping[str, str] = field(default_factory=dict)
+
+
+def find_pyproject(start: Path) -> Path | None:
+    paths = (folder / "pyproject.toml" for folder in (start, *start.parents))
+    return next((path for path in paths if path.is_file()), None)
+
+
+def read_pyproject(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError, RecursionError) as error:
+        raise HermeticError(
+            "X_CONFIG_INVALID",
+            f"{path.name} cannot be read: {error}",
+            "save it as valid TOML in UTF-8",
+            at=str(path),
+        ) from None
+
+
+def load(start: Path) -> Config | None:
+    """The configuration of the project around `start`, or None if it does not use hermetic."""
+    path = find_pyproject(start)
+    if path is None:
+        return None
+    tools = _Table(path, "", read_pyproject(path)).table("tool")
+    for name in tools.content:
+        if name != "hermetic" and name.lower() in ("hermetic", "pytest-hermetic"):
+            raise tools.invalid(name, "is not the table's name", "write [tool.hermetic]")
+    if "hermetic" not in tools.content:
+        return None
+    top = tools.table("hermetic").only("database", "databases", "env")
+    databases = {}
+    if "database" in top.content:
+        databases[PRIMARY] = _database(PRIMARY, top.table("database"))
+    more = top.table("databases")
+    for name in more.content:
+        if name == PRIMARY or not re.fullmatch(r"[a-z][a-z0-9_]{0,29}", name):
+            fix = f'use up to 30 of a-z, 0-9 and _; "{PRIMARY}" is [tool.hermetic.database]'
+            raise more.invalid(name, "cannot name a database", fix)
+        databases[name] = _database(name, more.table(name))
+    return Config(path.parent, databases, _env(top.table("env"), databases))
+
+
+def _database(name: str, table: "_Table") -> DatabaseConfig:
+    table.only("migrate", "postgres", "packages", "reset", "role", "isolation", "collation")
+    major = table.choice("postgres", map(str, POSTGRES_MAJORS))
+    database = DatabaseConfig(
+        name,
+        migrate=_migration(table),
+        postgres=int(major) if major else None,
+        packages=table.strings("packages"),
+        reset=table.choice("reset", ("test", "module", "never")) or "test",
+        role=table.text("role") or "owner",
+        isolation=table.choice("isolation", ("journal", "clone")) or "journal",
+        collation=table.text("collation"),
+    )
+    for package in database.packages:
+        if not re.fullmatch(r"\w[\w.-]*( *[=<>!~]+[\w.*,=<>!]+)?", package):
+            raise table.invalid("packages", "holds a bad name", 'write packages = ["pgvector"]')
+    return database
+
+
+def _migration(parent: "_Table") -> Migration | None:
+    given = parent.content.get("migrate")
+    if given is None:
+        return None
+    if given == "alembic":
+        return Migration("alembic", ())
+    forms = 'write migrate = "alembic", { sql = "db/*.sql" } or { command = "...", inputs = [...] }'
+    if not isinstance(given, dict):
+        raise parent.invalid("migrate", f"cannot be {given!r}", forms)
+    table = parent.table("migrate").only("sql", "command", "alembic", "inputs")
+    kinds = [key for key in given if key != "inputs"]
+    if len(kinds) != 1:
+        raise parent.invalid("migrate", "needs exactly one of sql, command and alembic", forms)
+    kind, inputs = kinds[0], table.strings("inputs")
+    if kind == "command" and not inputs:
+        fix = 'add inputs = ["migrations"], naming the files that the command reads'
+        raise parent.invalid("migrate", "has a command but no inputs to cache it by", fix)
+    if kind == "sql" and isinstance(given[kind], list) and given[kind]:
+        return Migration(kind, table.strings(kind), inputs)
+    return Migration(kind, (table.text(kind) or "",), inputs)
+
+
+def _env(table: "_Table", databases: Iterable[str]) -> dict[str, str]:
+    valid = [f"{{{name}.{part}}}" for name in databases for part in ADDRESS_PARTS]
+    for name in table.content:
+        content = table.get(name, str) or ""
+        if not name or "=" in name or "\0" in name + content:
+            raise table.invalid(name, "cannot be an environment variable", "remove = and NUL")
+        for found in PLACEHOLDER.finditer(content):
+            if found[1] and found[0] not in valid:
+                fix = (
+                    f"write {nearest(found[0], valid)}" if valid else "add [tool.hermetic.database]"
+                )
+                raise table.invalid(name, f"uses the unknown placeholder {found[0]}", fix)
+    return dict(table.content)
+
+
+@dataclass(frozen=True)
+class _Table:
+    """One TOML table, with the dotted name that errors give for it."""
+
+    path: Path
+    name: str
+    content: dict[str, Any]
+
+    def invalid(self, key: str, problem: str, fix: str) -> HermeticError:
+        cause = f"{self.name}{key} {problem}"
+        return HermeticError("X_CONFIG_INVALID", cause, fix, at=str(self.path))
+
+    def only(self, *keys: str) -> "_Table":
+        for key in self.content:
+            if key not in keys:
+                fix = f"did you mean `{nearest(key, keys)}`? Valid here: {', '.join(keys)}"
+                raise self.invalid(key, "is not a known key", fix)
+        return self
+
+    def get(self, key: str, kind: type[_T]) -> _T | None:
+        found = self.content.get(key)
+        if found is None or isinstance(found, kind):
+            return found
+        actual = _TYPE_NAMES.get(type(found), "a date")
+        example: dict[type, str] = {
+            str: f'{key} = "..."',
+            list: f'{key} = ["..."]',
+            dict: f"[{self.name}{key}]",
+        }
+        problem = f"must be {_TYPE_NAMES[kind]}, not {actual}"
+        raise self.invalid(key, problem, f"write {example[kind]}")
+
+    def table(self, key: str) -> "_Table":
+        return _Table(self.path, f"{self.name}{key}.", self.get(key, dict) or {})
+
+    def text(self, key: str) -> str | None:
+        found = self.get(key, str)
+        if found is not None and (not found.strip() or "\0" in found):
+            raise self.invalid(key, "is blank or holds NUL", "give it a value, or remove it")
+        return found
+
+    def strings(self, key: str) -> tuple[str, ...]:
+        found = self.get(key, list) or []
+        if not all(isinstance(item, str) and item.strip() and "\0" not in item for item in found):
+            raise self.invalid(key, "must hold strings, none blank", f'write {key} = ["..."]')
+        return tuple(found)
+
+    def choice(self, key: str, choices: Iterable[str]) -> str | None:
+        found, valid = self.get(key, str), list(choices)
+        if found is not None and found not in valid:
+            fix = f'did you mean "{nearest(found, valid)}"? Valid here: {", ".join(valid)}'
+            raise self.invalid(key, f'cannot be "{found}"', fix)
+        return found

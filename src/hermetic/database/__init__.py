@@ -1,0 +1,1 @@
+"""The change journal, and the scopes, locks and schema changes around it."""

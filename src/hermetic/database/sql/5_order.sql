@@ -1,0 +1,80 @@
+-- A restored row lands at the end of its table. Queries without ORDER BY would notice, so small
+-- tables are put back in the order they had.
+
+create function hermetic.keep_order(target oid, ending bigint) returns void language plpgsql as $$
+declare
+    images text[];
+begin
+    if (select relispopulated and oid >= 16384 and pg_table_size(oid) < 256 << 20
+        from pg_class where oid = target)
+    then
+        execute format('select array(select %s from only %s x limit 1001)',
+            hermetic.image(target), target::regclass) into images;
+    end if;
+    insert into hermetic.orders
+    values (target, ending, case when cardinality(images) between 2 and 1000 then images end)
+    on conflict (rel, epoch) do update set images = excluded.images;
+end $$;
+
+-- Rewrite the table from its first misplaced row on. Rows that `earlier` lacks go last.
+create function hermetic.reorder(rel oid, earlier text[]) returns void language plpgsql as $$
+declare
+    places tid[];
+    images text[];
+    wanted text[];
+    done integer;
+    previous tid;
+    batch text[];
+    landed tid[];
+    ascending integer;
+begin
+    execute 'execute scan_' || rel into places, images;
+    if images = earlier or coalesce(cardinality(images), 0) not between 2 and 2000 then
+        return;
+    end if;
+    select array_agg(image order by e.n, i.n) into wanted
+    from (
+        select image, n, row_number() over (partition by image order by n) as copy
+        from unnest(images collate "C") with ordinality u (image, n)
+    ) i left join (
+        select image, n, row_number() over (partition by image order by n) as copy
+        from unnest(earlier collate "C") with ordinality u (image, n)
+    ) e using (image, copy);
+    select min(n) - 1 into done from unnest(images, wanted) with ordinality u (is_now, should_be, n)
+    where is_now <> should_be;
+    if done is null then
+        return;
+    end if;
+    perform hermetic.remove_at(rel, places[done + 1:], images[done + 1:]);
+    previous := places[done];
+    places := places[:done];
+    -- Postgres may put a row into any gap. One that lands too early is deleted and inserted
+    -- again, and its remains fill the gap.
+    while done < cardinality(wanted) loop
+        batch := wanted[done + 1:done + 100];
+        landed := hermetic.insert(rel, batch);
+        select coalesce(min(n) - 1, cardinality(batch)) into ascending
+        from unnest(landed, array_prepend(previous, landed)) with ordinality u (place, before, n)
+        where place < before;
+        if ascending < cardinality(batch) then
+            perform hermetic.remove_at(rel, landed[ascending + 1:], batch[ascending + 1:]);
+        end if;
+        if ascending = 0 and cardinality(places) = done then
+            -- The rows that stayed lie beyond free space, perhaps a great deal. Move them too.
+            perform hermetic.remove_at(rel, places, wanted[:done]);
+            done := 0;
+            places := null;
+            previous := null;
+        end if;
+        previous := coalesce(landed[ascending], previous);
+        done := done + ascending;
+    end loop;
+end $$;
+
+create function hermetic.reorder_unless_locked(rel oid, earlier text[]) returns void
+language plpgsql set lock_timeout = '1ms' as $$
+begin
+    perform hermetic.reorder(rel, earlier);
+exception when lock_not_available then
+    null;  -- A fixture's open transaction pins rows where they are, and that matters more.
+end $$;

@@ -1,0 +1,61 @@
+"""The one error type, with a stable code, a cause and a fix."""
+
+from collections.abc import Iterable
+from functools import partial
+
+from hermetic import redact
+
+
+class HermeticError(Exception):
+    """Match on `code`; the wording of `cause` and `fix` may change. Credentials are masked."""
+
+    def __init__(
+        self,
+        code: str,
+        cause: str,
+        fix: str,
+        *,
+        at: str | None = None,
+        meta: dict[str, object] | None = None,
+    ) -> None:
+        self.code = code
+        self.cause = redact.text(cause)
+        self.fix = redact.text(fix)
+        self.at = at
+        self.meta = meta or {}
+        Exception.__init__(self, str(self))
+
+    def __str__(self) -> str:
+        at = f"\n  at: {self.at}" if self.at else ""
+        return f"{self.code}: {_hang(self.cause)}{at}\n  fix: {_hang(self.fix)}"
+
+    def __reduce__(self) -> tuple[object, ...]:
+        rebuild = partial(HermeticError, at=self.at, meta=self.meta)
+        return rebuild, (self.code, self.cause, self.fix)
+
+    def finding(self) -> dict[str, str | None]:
+        return {"code": self.code, "cause": self.cause, "fix": self.fix, "at": self.at}
+
+
+def _hang(lines: str) -> str:
+    return lines.replace("\n", "\n    ")
+
+
+def nearest(word: str, choices: Iterable[str]) -> str:
+    """The choice most like a misspelt word, however far off it is."""
+    from difflib import SequenceMatcher
+
+    return max(choices, key=lambda c: SequenceMatcher(None, word.lower(), c.lower()).ratio())
+
+
+def tail(output: str, lines: int = 60) -> str:
+    """The end of a program's output, where its error is."""
+    return "\n".join(line[:1000] for line in output.strip().splitlines()[-lines:])
+
+
+def disk_full(where: object) -> HermeticError:
+    return HermeticError(
+        "X_DB_DISK_FULL",
+        f"no space is left under {where}",
+        "free some space, or set HERMETIC_SCRATCH_DIR and HERMETIC_CACHE_DIR to folders with room",
+    )

@@ -1,0 +1,51 @@
+"""Act on a library when the app imports it, without importing it ourselves."""
+
+import sys
+from importlib.machinery import ModuleSpec
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from types import ModuleType
+    from typing import Any
+
+_waiting: "dict[str, list[Callable[[ModuleType], None]]]" = {}
+
+
+def when_imported(name: str, action: "Callable[[ModuleType], None]") -> None:
+    """Call `action` with the module now if it is loaded, and else as soon as it is."""
+    if name in sys.modules:
+        action(sys.modules[name])
+        return
+    _waiting.setdefault(name, []).append(action)
+    if _Finder not in sys.meta_path:
+        sys.meta_path.insert(0, _Finder)
+
+
+class _Finder:
+    @classmethod
+    def find_spec(cls, name: str, path: "Any" = None, target: "Any" = None) -> ModuleSpec | None:
+        if name not in _waiting:
+            return None
+        # Later finders only: one that is in front of us may itself be delegating to us.
+        for finder in sys.meta_path[sys.meta_path.index(cls) + 1 :]:
+            spec = finder.find_spec(name, path, target)
+            if spec is not None:
+                loader: Any = _Loader(spec.loader)
+                spec.loader = loader
+                return spec
+        return None
+
+
+class _Loader:
+    def __init__(self, loader: "Any") -> None:
+        self._loader = loader
+
+    def __getattr__(self, name: str) -> "Any":
+        return getattr(self._loader, name)
+
+    def exec_module(self, module: "Any") -> None:
+        module.__spec__.loader = module.__loader__ = self._loader
+        self._loader.exec_module(module)
+        for action in _waiting.get(module.__name__, ()):
+            action(module)

@@ -1,0 +1,39 @@
+"""The pytest entry point. In a project without [tool.hermetic] it adds options and nothing else."""
+
+from collections.abc import Generator
+
+import pytest
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("hermetic")
+    group.addoption(
+        "--keep-db",
+        action="store_true",
+        help="stop at the first failure, and keep its database for `hermetic db shell`",
+    )
+    group.addoption("--hermetic-report", metavar="PATH", help="write the results there as JSON")
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None]:
+    """Before any other plugin here, since they import settings and apps that read the URL."""
+    if _mentions_hermetic(early_config):
+        from hermetic.plugin import startup
+
+        startup.activate(early_config)
+    return (yield)
+
+
+def _mentions_hermetic(config: pytest.Config) -> bool:
+    """A cheap first look, which spares other projects our imports."""
+    for start in {config.rootpath, config.invocation_params.dir}:
+        for folder in (start, *start.parents):
+            try:
+                content = (folder / "pyproject.toml").read_bytes()
+            except OSError:
+                continue
+            if b"hermetic" in content.replace(b"\0", b"").lower():
+                return True
+            break
+    return False

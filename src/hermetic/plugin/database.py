@@ -1,0 +1,81 @@
+"""What the database adds to a test's report: its changes, its leaks, and --keep-db."""
+
+from collections.abc import Generator
+
+import pytest
+
+from hermetic.config import PRIMARY
+from hermetic.errors import HermeticError
+from hermetic.plugin.results import fail_with
+from hermetic.plugin.scopes import Boundaries
+from hermetic.sandbox import Sandbox
+
+CHANGES_PER_TABLE = 20
+_FAILED = pytest.StashKey[bool]()
+
+
+class DatabaseReports:
+    def __init__(self, sandbox: Sandbox, boundaries: Boundaries) -> None:
+        self._sandbox, self._boundaries = sandbox, boundaries
+        self._keep = self._kept = False
+
+    def pytest_configure(self, config: pytest.Config) -> None:
+        self._keep = config.option.keep_db and bool(self._sandbox.hosts)
+        if self._keep:
+            from hermetic.database import kept
+
+            config.option.maxfail = 1
+            if not hasattr(config, "workerinput"):
+                kept.discard(self._sandbox.config)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if call.when == "teardown":
+            self._report_errors(item, report)
+        elif report.failed and not self._sandbox.broken:
+            item.stash[_FAILED] = True
+            self._show_changes(report)
+            if self._keep and not self._kept:
+                self._keep_database(item, report)
+        return report
+
+    def _report_errors(self, item: pytest.Item, report: pytest.TestReport) -> None:
+        errors = list({str(error): error for error in self._boundaries.take_errors()}.values())
+        if not errors:
+            return
+        # What a failed test leaves open follows from its failure, and is not a second one.
+        if _FAILED in item.stash and all(error.code == "X_DB_LOCK_LEAK" for error in errors):
+            report.sections.append(("hermetic teardown", "\n".join(map(str, errors))))
+        else:
+            fail_with(report, errors)
+
+    def _show_changes(self, report: pytest.TestReport) -> None:
+        for name, host in self._sandbox.hosts.items():
+            if host.database.isolation == "clone":
+                continue
+            try:
+                changes = self._sandbox.changes(name, CHANGES_PER_TABLE + 1)
+            except HermeticError:
+                continue  # The test's own failure leads. A lost server is reported at teardown.
+            lines, shown = [], dict.fromkeys((change.table for change in changes), 0)
+            for change in changes:
+                shown[change.table] += 1
+                if shown[change.table] <= CHANGES_PER_TABLE:
+                    lines.append(repr(change))
+                elif shown[change.table] == CHANGES_PER_TABLE + 1:
+                    lines.append(f"... and more in {change.table}")
+            if lines:
+                title = "database changes" if name == PRIMARY else f"database changes in {name}"
+                report.sections.append((title, "\n".join(lines)))
+
+    def _keep_database(self, item: pytest.Item, report: pytest.TestReport) -> None:
+        self._kept = True
+        try:
+            self._boundaries.errors += self._sandbox.keep(item.nodeid)
+        except HermeticError as error:
+            self._boundaries.errors.append(error)
+        else:
+            report.sections.append(("database kept", "open it with: hermetic db shell"))

@@ -1,0 +1,35 @@
+"""The database fixtures. They only hand out what the hooks have already set up."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import pytest
+
+from hermetic.config import PRIMARY
+from hermetic.errors import HermeticError
+from hermetic.sandbox import Sandbox
+
+if TYPE_CHECKING:
+    from hermetic.database.handle import Database
+
+SANDBOX = pytest.StashKey[Sandbox]()
+
+
+@pytest.fixture(scope="session")
+def db(pytestconfig: pytest.Config) -> "Database":
+    """The test database: url, sql(), value(), changes() and checkpoint()."""
+    __tracebackhide__ = True
+    configured = pytestconfig.stash[SANDBOX].databases
+    if PRIMARY not in configured:
+        raise HermeticError(
+            "X_TEST_FIXTURE_UNAVAILABLE",
+            "`db` needs a database, and none is configured",
+            "add [tool.hermetic.database] to pyproject.toml",
+        )
+    return configured[PRIMARY]
+
+
+@pytest.fixture(scope="session")
+def databases(pytestconfig: pytest.Config) -> "Mapping[str, Database]":
+    """Every configured database by name. The main one is "db"."""
+    return pytestconfig.stash[SANDBOX].databases

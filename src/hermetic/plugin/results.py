@@ -1,0 +1,103 @@
+"""Put coded errors into pytest's reports, keep secrets out of them, and write them as JSON."""
+
+import json
+import shlex
+from collections import Counter
+from collections.abc import Generator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from hermetic import redact
+from hermetic.errors import HermeticError
+
+Finding = dict[str, str | None]
+
+
+def write(path: Path, findings: Sequence[Finding], counts: Mapping[str, int]) -> None:
+    path.write_text(json.dumps({"findings": findings, "counts": counts}))
+
+
+def fail_with(report: pytest.TestReport, errors: Sequence[HermeticError]) -> None:
+    """Fail a report with no traceback. An error that it already holds stays in front."""
+    text = "\n\n".join(map(str, errors))
+    if report.failed:
+        report.sections.append(("hermetic", text))
+    else:
+        report.outcome, report.longrepr = "failed", text
+        vars(report).pop("wasxfail", None)
+    _note(report, errors)
+
+
+def _note(report: pytest.TestReport, errors: Sequence[HermeticError]) -> None:
+    """xdist carries a report's extra attributes to the controller."""
+    findings = [error.finding() | {"at": error.at or report.nodeid} for error in errors]
+    vars(report).setdefault("hermetic_findings", []).extend(findings)
+
+
+class Results:
+    def __init__(self, path: Path | None) -> None:
+        self._path = path
+        self._findings: list[Finding] = []
+        self._counts: Counter[str] = Counter()
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(
+        self, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if call.excinfo and isinstance(call.excinfo.value, HermeticError) and report.failed:
+            _note(report, [call.excinfo.value])
+        if report.failed or report.sections:
+            _mask(report)
+        return report
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_make_collect_report(
+        self,
+    ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+        report = yield
+        if report.failed:
+            _mask(report)
+        return report
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            self._count(report, "errors")
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.failed:
+            self._count(report, "failed" if report.when == "call" else "errors")
+        elif report.skipped or report.when == "call":
+            self._counts[report.outcome] += 1
+
+    def _count(self, report: pytest.TestReport | pytest.CollectReport, outcome: str) -> None:
+        self._counts[outcome] += 1
+        if self._path:
+            crash = getattr(report.longrepr, "reprcrash", None)
+            cause = crash.message if crash else report.longreprtext
+            failed = HermeticError("X_TEST_FAILED", cause, f"pytest {shlex.quote(report.nodeid)}")
+            default = [failed.finding() | {"at": report.nodeid}]
+            self._findings += getattr(report, "hermetic_findings", default)
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if self._path and not hasattr(session.config, "workerinput"):
+            write(self._path, self._findings, self._counts)
+
+
+def _mask(report: pytest.TestReport | pytest.CollectReport) -> None:
+    """A driver's traceback shows its arguments, and so the password."""
+    report.longrepr = _masked(report.longrepr, set())
+    report.sections = _masked(report.sections, set())
+
+
+def _masked(part: Any, seen: set[int]) -> Any:
+    if isinstance(part, str):
+        return redact.known(part)
+    if type(part) in (list, tuple):
+        return type(part)(_masked(item, seen) for item in part)
+    if hasattr(part, "toterminal") and id(part) not in seen:
+        seen.add(id(part))
+        vars(part).update({name: _masked(item, seen) for name, item in vars(part).items()})
+    return part

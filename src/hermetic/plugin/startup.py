@@ -1,0 +1,101 @@
+"""Open the sandbox before any conftest is imported, and register the other plugins."""
+
+import os
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from hermetic import config as configuration
+from hermetic.errors import HermeticError
+from hermetic.integrations import pools
+from hermetic.plugin import database, fixtures, refusals, results, scopes
+from hermetic.sandbox import Sandbox
+
+_RUNS_NO_TEST = ("help", "version", "markers", "collectonly", "showfixtures", "setupplan")
+
+
+def activate(config: pytest.Config) -> None:
+    options = config.known_args_namespace
+    report = Path(options.hermetic_report) if options.hermetic_report else None
+    with _as_usage_error(report):
+        project = _load(config)
+        if project is None:
+            return
+        idle = any(getattr(options, name, False) for name in _RUNS_NO_TEST)
+        controller = _is_controller(options)
+        sandbox = Sandbox(project)
+        sandbox.open(standby=idle or controller)
+        config.add_cleanup(sandbox.close)
+        if controller and not idle:
+            for host in sandbox.hosts.values():
+                host.prepare()  # Once, here, so that a failing migration is reported once.
+    sandbox.on_new_schema.append(pools.expire)
+    config.stash[fixtures.SANDBOX] = sandbox
+    register = config.pluginmanager.register
+    register(Startup(sandbox, report, announce=not idle), "hermetic-startup")
+    register(boundaries := scopes.Boundaries(sandbox), "hermetic-scopes")
+    register(fixtures, "hermetic-fixtures")
+    register(refusals, "hermetic-refusals")
+    register(database.DatabaseReports(sandbox, boundaries), "hermetic-database")
+    register(results.Results(report), "hermetic-results")
+
+
+def _load(config: pytest.Config) -> configuration.Config | None:
+    """The root folder's project, or else one below it that pytest was started in."""
+    here = config.invocation_params.dir
+    found = configuration.load(config.rootpath)
+    return found or (configuration.load(here) if here.is_relative_to(config.rootpath) else None)
+
+
+def _is_controller(options: Namespace) -> bool:
+    """Whether xdist will leave the tests to workers. They are given its options too."""
+    wanted = getattr(options, "numprocesses", None)
+    if _is_worker() or getattr(options, "usepdb", False):
+        return False
+    if wanted is None:
+        spread = getattr(options, "dist", "no") != "no" or getattr(options, "distload", False)
+        return bool(getattr(options, "tx", None)) and spread
+    return bool(wanted)
+
+
+def _is_worker() -> bool:
+    """A controller that a worker's test starts is taken for one too, which costs it a server."""
+    return "PYTEST_XDIST_WORKER" in os.environ
+
+
+@contextmanager
+def _as_usage_error(report: Path | None) -> Iterator[None]:
+    """pytest prints this kind of error without a traceback."""
+    try:
+        yield
+    except HermeticError as error:
+        if report:
+            results.write(report, [error.finding()], {})
+        raise pytest.UsageError(str(error)) from None
+    except KeyboardInterrupt:
+        raise SystemExit(pytest.ExitCode.INTERRUPTED) from None
+
+
+class Startup:
+    def __init__(self, sandbox: Sandbox, report: Path | None, *, announce: bool) -> None:
+        self._sandbox, self._report, self._announce = sandbox, report, announce
+
+    def pytest_configure(self, config: pytest.Config) -> None:
+        for name in configuration.TEST_TYPES:
+            config.addinivalue_line("markers", f"{name}: run by `hermetic test {name}`")
+
+    def pytest_report_header(self) -> list[str]:
+        hosts = self._sandbox.hosts if self._announce else {}
+        return [
+            f"hermetic: {'' if name == configuration.PRIMARY else f'{name}: '}{host.describe()}"
+            for name, host in hosts.items()
+        ]
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_setupnodes(self, specs: Sequence[object]) -> None:
+        with _as_usage_error(self._report):
+            for host in self._sandbox.hosts.values():
+                host.require_connections(len(specs))

@@ -1,0 +1,1 @@
+"""Find or provision binaries, run servers, and keep templates and their clones."""

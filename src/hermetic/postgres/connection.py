@@ -1,0 +1,199 @@
+"""Our own connections. All that hermetic knows of pg8000 as a client is here."""
+
+import socket
+import ssl
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import IO, Any
+
+import pg8000.converters
+import pg8000.native
+
+from hermetic.postgres.address import Address
+
+CONNECT_SECONDS = 10
+
+# A migration may give the database settings that would break our own statements.
+ADMIN_SETTINGS = {
+    "search_path": "pg_catalog",
+    "statement_timeout": "0",
+    "lock_timeout": "0",
+    "idle_session_timeout": "0",
+    "idle_in_transaction_session_timeout": "0",
+    "default_transaction_read_only": "off",
+    "default_transaction_isolation": "read committed",
+    "standard_conforming_strings": "on",
+    "client_min_messages": "error",
+    "jit": "off",
+}
+
+_BEYOND_PYTHON = ("DATE", "TIME", "TIMESTAMP", "TIMESTAMPTZ", "INTERVAL")
+
+
+class ConnectionLost(Exception):
+    """The server could not be reached, or hung up."""
+
+
+class Rejected(Exception):
+    """Postgres answered with an error."""
+
+    def __init__(self, fields: Mapping[str, str]) -> None:
+        self.sqlstate = fields.get("C", "")
+        self.message = fields.get("M", "")
+        self.hint = fields.get("H")
+        self.constraint = fields.get("n")
+        self.routine = fields.get("R")
+        super().__init__(self.message)
+
+
+class _Client(pg8000.native.Connection):  # type: ignore[misc]
+    hermetic_own = True  # The guard against foreign databases lets these through.
+
+
+class Connection:
+    """An autocommit connection. Parameters are written $1, $2."""
+
+    def __init__(self, address: Address, settings: Mapping[str, str] = ADMIN_SETTINGS) -> None:
+        self.address = address
+        self.columns: list[str] = []
+        self._prepared: dict[tuple[str, tuple[int, ...]], tuple[bytes, Any, Any]] = {}
+        try:
+            self._socket = _dial(address)
+        except OSError as error:
+            raise ConnectionLost(str(error)) from None
+        try:
+            self._client = self._guarded(
+                _Client,
+                address.user,
+                host=address.host,
+                database=address.name,
+                password=address.password or None,
+                sock=self._socket,
+                ssl_context=_tls(address),
+                startup_params={"client_encoding": "UTF8", "DateStyle": "ISO", **settings},
+            )
+        except BaseException:
+            self._socket.close()
+            raise
+        self._client._usock.settimeout(None)
+        for name in _BEYOND_PYTHON:
+            for suffix in ("", "_ARRAY"):
+                oid = getattr(pg8000.converters, name + suffix)
+                self._client.register_in_adapter(oid, _or_text(self._client.pg_types[oid]))
+
+    def __enter__(self) -> "Connection":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def rows(self, sql: str, *params: object, types: tuple[int, ...] = ()) -> list[list[Any]]:
+        """Without parameters, `sql` may hold several statements. With them, it is prepared."""
+        if params:
+            if (sql, types) not in self._prepared:
+                prepared = self._guarded(self._client.prepare_statement, sql, types)
+                self._prepared[sql, types] = prepared
+            name, columns, readers = self._prepared[sql, types]
+            texts = pg8000.converters.make_params(self._client.py_types, params)
+            result = self._guarded(self._client.execute_named, name, texts, columns, readers, sql)
+        else:
+            result = self._guarded(self._client.execute_simple, sql)
+        self.columns = [column["name"] for column in result.columns or ()]
+        rows: list[list[Any]] = result.rows or []
+        return rows
+
+    def value(self, sql: str, *params: object) -> Any:
+        rows = self.rows(sql, *params)
+        return rows[0][0] if rows else None
+
+    def column(self, sql: str, *params: object) -> list[Any]:
+        return [row[0] for row in self.rows(sql, *params)]
+
+    def copy(self, sql: str, stream: IO[bytes]) -> None:
+        self._guarded(self._client.execute_unnamed, sql, stream=stream)
+
+    @property
+    def prepared(self) -> int:
+        return len(self._prepared)
+
+    def forget_prepared(self) -> None:
+        while self._prepared:
+            self._guarded(self._client.close_prepared_statement, self._prepared.popitem()[1][0])
+
+    def close(self) -> None:
+        with suppress(pg8000.native.Error, OSError):
+            self._client.close()
+
+    @staticmethod
+    def _guarded(call: Callable[..., Any], *args: object, **kwargs: object) -> Any:
+        try:
+            return call(*args, **kwargs)
+        except pg8000.native.DatabaseError as error:
+            raise Rejected(error.args[0]) from None
+        except pg8000.native.InterfaceError as error:
+            if str(error) == "in failed transaction block":
+                raise Rejected({"C": "25P02", "M": "the transaction had already failed"}) from None
+            raise ConnectionLost(str(error)) from None
+        except OSError as error:
+            raise ConnectionLost(str(error)) from None
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(content: str) -> str:
+    quoted: str = pg8000.native.literal(content)
+    return quoted
+
+
+def array(numbers: Sequence[int]) -> str:
+    return "{" + ",".join(map(str, numbers)) + "}"
+
+
+def _dial(address: Address) -> socket.socket:
+    if not address.host.startswith("/"):
+        tcp = socket.create_connection((address.host, address.port), CONNECT_SECONDS)
+        tcp.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return tcp
+    unix = socket.socket(socket.AF_UNIX)
+    try:
+        unix.settimeout(CONNECT_SECONDS)
+        unix.connect(f"{address.host}/.s.PGSQL.{address.port}")
+    except OSError:
+        unix.close()
+        raise
+    return unix
+
+
+def _tls(address: Address) -> ssl.SSLContext | bool | None:
+    """libpq's sslmode as pg8000 takes it: False for never, None for when it is offered."""
+    options = dict(address.tls)
+    mode = options.get("sslmode", "prefer")
+    if mode == "disable" or address.private or address.host.startswith("/"):
+        return False
+    if mode in ("allow", "prefer") and "sslcert" not in options:
+        return None
+    roots = options.get("sslrootcert")
+    try:
+        context = ssl.create_default_context(cafile=None if roots == "system" else roots)
+        if "sslcert" in options:
+            context.load_cert_chain(options["sslcert"], options.get("sslkey"))
+    except OSError as error:
+        raise ConnectionLost(f"its TLS files cannot be read: {error}") from None
+    context.check_hostname = mode == "verify-full"
+    if not mode.startswith("verify") and roots is None:
+        context.verify_mode = ssl.CERT_NONE
+    return context
+
+
+def _or_text(read: Callable[[str], object]) -> Callable[[str], object]:
+    """Postgres has dates and times that Python cannot hold, such as 44 BC and 24:00."""
+
+    def lenient(content: str) -> object:
+        try:
+            return read(content)
+        except (ValueError, OverflowError, pg8000.native.InterfaceError):
+            return content
+
+    return lenient

@@ -1,0 +1,72 @@
+"""The environment that the app, its migrations and its child processes run in."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from hermetic.config import PLACEHOLDER, Config
+from hermetic.postgres import guard
+from hermetic.postgres.address import LIBPQ_VARIABLES, Address
+
+EXTERNAL = "TEST_DATABASE_URL"
+_ORIGINAL_EXTERNAL = "HERMETIC_EXTERNAL"
+_BOOTSTRAP = str(Path(__file__).parents[1] / "boot" / "site")
+
+# Stands for a database that does not exist yet, while another is migrated. The guard refuses it.
+_NOWHERE = Address("127.0.0.1", 1, "not_migrated_here", "hermetic", "none")
+
+
+def external_url() -> str | None:
+    """TEST_DATABASE_URL, unless an enclosing run has since pointed it at its own database."""
+    given = os.environ.get(EXTERNAL, "").strip()
+    replacement, _, original = os.environ.get(_ORIGINAL_EXTERNAL, "").partition("\n")
+    return (original if given == replacement else given) or None
+
+
+def overrides(
+    config: Config, addresses: Mapping[str, Address], default: Address | None, *, token: bool
+) -> dict[str, str | None]:
+    """The variables to set, and with None those to remove.
+
+    `token` says that the databases have what the guard's PGOPTIONS asks for.
+    """
+
+    def fill(found: re.Match[str]) -> str:
+        return found[3] or str(getattr(addresses.get(found[1], _NOWHERE), found[2]))
+
+    changes: dict[str, str | None] = {}
+    external = external_url()
+    if addresses:
+        changes = dict.fromkeys(("DATABASE_URL", *LIBPQ_VARIABLES))
+    if default:
+        changes |= {"DATABASE_URL": default.url, **default.libpq_environment()}
+        if external:
+            changes[EXTERNAL] = default.url
+    changes |= {name: PLACEHOLDER.sub(fill, content) for name, content in config.env.items()}
+    if changes.get(EXTERNAL):
+        changes[_ORIGINAL_EXTERNAL] = f"{changes[EXTERNAL]}\n{external or ''}"
+    if addresses:
+        changes[guard.VARIABLE] = guard.encode(addresses.values())
+        inherited = changes.get("PYTHONPATH") or os.environ.get("PYTHONPATH", "")
+        path = dict.fromkeys((_BOOTSTRAP, *filter(None, inherited.split(os.pathsep))))
+        changes["PYTHONPATH"] = os.pathsep.join(path)
+        if token:
+            changes["PGOPTIONS"] = f"{changes['PGOPTIONS'] or ''} {guard.PGOPTIONS}".strip()
+    return changes
+
+
+def applied(changes: Mapping[str, str | None]) -> dict[str, str]:
+    return {name: to for name, to in {**os.environ, **changes}.items() if to is not None}
+
+
+def for_client(address: Address, options: str = "") -> dict[str, str]:
+    """For a psql or pg_dump of our own."""
+    return applied(
+        {
+            **dict.fromkeys(LIBPQ_VARIABLES),
+            **address.libpq_environment(),
+            "PGOPTIONS": options,
+            "PGCLIENTENCODING": "UTF8",
+        }
+    )

@@ -1,0 +1,279 @@
+"""A clone on the server that TEST_DATABASE_URL names, beside databases that are not ours."""
+
+import getpass
+import json
+import re
+import secrets
+import time
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from hermetic import cache
+from hermetic.config import Config, DatabaseConfig
+from hermetic.errors import HermeticError
+from hermetic.postgres import binaries
+from hermetic.postgres.address import Address
+from hermetic.postgres.cluster import MARK, Cluster
+from hermetic.postgres.connection import (
+    ADMIN_SETTINGS,
+    Connection,
+    ConnectionLost,
+    Rejected,
+    identifier,
+    literal,
+)
+from hermetic.postgres.host import Finish, Host
+from hermetic.postgres.recipe import Recipe
+from hermetic.postgres.server import new_password
+
+# Each worker has two connections of ours, one for the `db` fixture and at least one for the app.
+CONNECTIONS_PER_WORKER = 4
+_RUN = re.compile(r"hermetic_test_[0-9a-f]{12}")
+_TEMPLATE = "hermetic_template_"
+_TOO_MANY_CONNECTIONS = "53300"
+_FIX = "correct TEST_DATABASE_URL, or unset it to get a private server"
+
+
+def parse(url: str) -> Address:
+    try:
+        return Address.parse(url, default_user=getpass.getuser())
+    except ValueError as error:
+        raise HermeticError("X_CONFIG_INVALID", f"TEST_DATABASE_URL {error}", _FIX) from None
+
+
+def connect(server: Address, run: str = "hermetic") -> Cluster:
+    """A run is alive for as long as a session carries its name."""
+    try:
+        return Cluster(Connection(server, {**ADMIN_SETTINGS, "application_name": run}))
+    except (ConnectionLost, Rejected) as error:
+        if isinstance(error, Rejected) and error.sqlstate == _TOO_MANY_CONNECTIONS:
+            fix = "use fewer workers, or raise max_connections"
+            raise HermeticError("X_DB_CONNECTION_LIMIT", f"{server.server}: {error}", fix) from None
+        cause = f"cannot connect to TEST_DATABASE_URL's server {server.server}: {error}"
+        raise HermeticError("X_TEST_DB_UNAVAILABLE", cause, _FIX) from None
+
+
+@contextmanager
+def connected(url: str) -> Iterator[Cluster]:
+    cluster = connect(parse(url))
+    try:
+        yield cluster
+    except (ConnectionLost, Rejected) as error:
+        cause = f"{cluster.connection.address.server}: {error}"
+        raise HermeticError("X_TEST_DB_UNAVAILABLE", cause, _FIX) from None
+    finally:
+        cluster.connection.close()
+
+
+def sweep(cluster: Cluster) -> int:
+    """Drop the databases and roles of dead runs, and the owners of templates that are gone."""
+    databases, roles = cluster.marked_databases(), cluster.marked_roles()
+    # Asked last: whatever was listed above was made by a session that had already connected.
+    names = "select concat(application_name, ' ', datname) from pg_stat_activity"
+    alive = set(_RUN.findall(" ".join(cluster.connection.column(names))))
+
+    def dead(name: str) -> bool:
+        run = _RUN.match(name)
+        return run is not None and run[0] not in alive
+
+    dropped = 0
+    for name in filter(dead, databases):
+        with suppress(Rejected):
+            cluster.drop(name)
+            dropped += 1
+    for name in filter(dead, roles):
+        with suppress(Rejected):  # It still owns a template, or a database that a suite made.
+            cluster.connection.rows(f"drop role {identifier(name)}")
+    return dropped
+
+
+def templates(cluster: Cluster, project: str | None = None) -> list[tuple[str, dict[str, Any]]]:
+    """Each complete template and its manifest, most recently used first."""
+    found = []
+    for name in cluster.marked_databases():
+        if not name.startswith(_TEMPLATE):
+            continue
+        comment = cluster.connection.value(
+            "select shobj_description(oid, 'pg_database') from pg_database where datname = $1", name
+        )
+        with suppress(TypeError, ValueError, KeyError):
+            manifest = json.loads(comment)
+            if manifest["format"] == cache.FORMAT and project in (None, manifest["project"]):
+                found.append((name, manifest))
+    return sorted(found, key=lambda template: template[1]["used"], reverse=True)
+
+
+def evict(cluster: Cluster, project: str, keep: int) -> int:
+    """Drop a project's older templates, except those that a run is using."""
+    dropped = 0
+    with _locked(cluster, project):
+        for name, _ in templates(cluster, project)[keep:]:
+            users = (
+                "select from pg_locks where locktype = 'advisory' and classid = $1 and objid = $2"
+            )
+            if not cluster.connection.rows(users, MARK, _lock_key(name)):
+                cluster.drop(name)
+                dropped += 1
+    return dropped
+
+
+def project_key(config: Config, database: DatabaseConfig) -> str:
+    """By the folder's name, not its path, so that CI's changing paths do not pile up templates."""
+    return cache.digest(config.root.name, database.name)
+
+
+def _lock_key(name: str) -> int:
+    return zlib.crc32(name.encode()) >> 1
+
+
+@contextmanager
+def _locked(cluster: Cluster, project: str) -> Iterator[None]:
+    cluster.connection.rows("select pg_advisory_lock($1, $2)", MARK, _lock_key(project))
+    yield  # After an error the connection is closed, which lets go as well.
+    cluster.connection.rows("select pg_advisory_unlock($1, $2)", MARK, _lock_key(project))
+
+
+class ExternalHost(Host):
+    def __init__(self, config: Config, database: DatabaseConfig, finish: Finish, url: str) -> None:
+        super().__init__(config, database, finish)
+        self._server = parse(url)
+        self._run = f"hermetic_test_{secrets.token_hex(6)}"
+        self._project = project_key(config, database)
+        self.app = self.admin = self._server.at(self._run)
+        self.template = ""
+        self.cluster = connect(self._server, self._run)
+
+    @cached_property
+    def binaries(self) -> binaries.Binaries:
+        return binaries.for_client(self.cluster.major)
+
+    @property
+    def has_token(self) -> bool:
+        return bool(self.cluster.superuser)
+
+    def describe(self) -> str:
+        where = f"at {self._server.server} (TEST_DATABASE_URL)"
+        return f"Postgres {self.cluster.version} {where}, {self.template_status}"
+
+    def prepare(self) -> None:
+        if self.template:
+            return
+        with self.coded_errors("X_TEST_DB_UNAVAILABLE", "the template could not be set up"):
+            self._check_server()
+            recipe = self._recipe(f"{self.cluster.version} as {self._server.user}")
+            with _locked(self.cluster, self._project):
+                name, manifest = self._find_or_build(recipe)
+                self._describe_template(name, manifest)
+                lock = "select pg_advisory_lock_shared($1, $2)"
+                self.cluster.connection.rows(lock, MARK, _lock_key(name))
+            self.template = name
+            evict(self.cluster, self._project, keep=cache.KEPT_ENTRIES)
+            sweep(self.cluster)
+
+    def _check_server(self) -> None:
+        database, cluster, user = self.database, self.cluster, identifier(self._server.user)
+        if cluster.major < 14 or database.postgres not in (None, cluster.major):
+            cause = (
+                f"TEST_DATABASE_URL's server is Postgres {cluster.version}, and {database.table} "
+                f"needs {database.postgres or '14 or later'}"
+            )
+            raise HermeticError("X_CONFIG_INVALID", cause, _FIX)
+        if cluster.superuser:
+            return
+        if database.isolation == "journal" or database.role != "owner":
+            raise HermeticError(
+                "X_DB_PRIVILEGES",
+                f"{user} is not a superuser, which the change journal and `role` both need",
+                f"ALTER ROLE {user} SUPERUSER;  -- or, for a slower clone per test, run ALTER ROLE "
+                f'{user} CREATEDB and set isolation = "clone" and no `role` under {database.table}',
+            )
+        if not cluster.connection.value("select rolcreatedb from pg_roles where rolname = user"):
+            cause = f"{user} cannot create databases"
+            raise HermeticError("X_DB_PRIVILEGES", cause, f"ALTER ROLE {user} CREATEDB;")
+
+    def _find_or_build(self, recipe: Recipe) -> tuple[str, dict[str, Any]]:
+        reasons = []
+        for name, manifest in templates(self.cluster, self._project):
+            if (why := recipe.why_stale(manifest)) is None:
+                return name, manifest
+            reasons.append(why)
+        owner = self._server.at(f"{self._run}_build")
+        if self.cluster.superuser:
+            owner = replace(owner, user=f"{self._run}_owner", password=new_password())
+        with self._building(reasons[0] if reasons else "no template is cached"):
+            manifest = self._migrate(self.cluster, recipe, owner)
+            self._require_role(self.cluster)
+        self._describe_template(owner.name, manifest)
+        name = f"{_TEMPLATE}{secrets.token_hex(6)}"
+        self.cluster.rename(owner.name, name)  # Only now can anyone take it for a template.
+        return name, manifest
+
+    def _describe_template(self, name: str, manifest: dict[str, Any]) -> None:
+        stamp = {"format": cache.FORMAT, "project": self._project, "used": time.time()}
+        comment = literal(json.dumps(manifest | stamp))
+        self.cluster.connection.rows(f"comment on database {identifier(name)} is {comment}")
+
+    def start(self) -> None:
+        self.prepare()
+        with self.coded_errors("X_TEST_DB_UNAVAILABLE", "the clone could not be set up"):
+            self.cluster.clone(self.template, self._run)
+            if self.cluster.superuser:
+                self.app = replace(self.app, user=self._run, password=new_password())
+                self._create_login()
+            Connection(self.app, {}).close()
+
+    def _create_login(self) -> None:
+        """A login of this run's own, so that no existing role's password is ever changed."""
+        role = self.database.role
+        if role == "superuser":
+            self.cluster.create_role(self._run, self.app.password, "superuser")
+            return
+        if role == "owner":
+            role = self.cluster.traits(self.template).owner
+        self.cluster.create_role(self._run, self.app.password, f"in role {identifier(role)}")
+        self.cluster.alter_role(self._run, f"set role to {literal(role)}")
+        self.cluster.copy_role_settings(role, self._run, self._run)
+
+    def standby(self) -> None:
+        self.start()
+
+    def require_connections(self, workers: int) -> None:
+        free = self.cluster.connection.value(
+            """select least(
+                current_setting('max_connections')::int
+                  - current_setting('superuser_reserved_connections')::int
+                  - (select count(*) from pg_stat_activity where datid is not null),
+                (select rolconnlimit - (select count(*) from pg_stat_activity where usename = user)
+                 from pg_roles where rolname = user and rolconnlimit >= 0 and not rolsuper))"""
+        )
+        needed = CONNECTIONS_PER_WORKER * workers * len(self.config.databases)
+        if free < needed:
+            raise HermeticError(
+                "X_DB_CONNECTION_LIMIT",
+                f"{workers} workers need at least {needed} connections, and {self._server.server} "
+                f"has {free} free",
+                f"raise max_connections, or run: pytest -n {max(free, 0) * workers // needed}",
+            )
+
+    def failure(self, code: str, cause: str) -> HermeticError:
+        if "No space left" in cause:
+            return HermeticError("X_DB_DISK_FULL", cause, f"free space on {self._server.server}")
+        return HermeticError(code, f"{cause} (server {self._server.server})", _FIX)
+
+    def close(self) -> None:
+        """On a new connection, since an interrupt may have left this one in mid-answer."""
+        self.cluster.connection.close()
+        with suppress(HermeticError, ConnectionLost, Rejected):
+            cluster = connect(self._server)
+            with cluster.connection:
+                for name in cluster.marked_databases():
+                    if name.startswith(self._run):
+                        cluster.drop(name)
+                for name in cluster.marked_roles():
+                    if name.startswith(self._run):
+                        with suppress(Rejected):  # The owner stays for as long as its template.
+                            cluster.connection.rows(f"drop role {identifier(name)}")

@@ -1,0 +1,120 @@
+"""Refuse connections to any database that this run did not create.
+
+Python drivers ask `check` before they connect. Other clients (psql, a Go or Node migration tool)
+get a PGOPTIONS that names a text search configuration which only our databases have, so any other
+server turns them away at the door.
+"""
+
+import json
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import TYPE_CHECKING
+
+from hermetic.errors import HermeticError
+from hermetic.postgres.address import Address
+
+if TYPE_CHECKING:
+    from hermetic.postgres.connection import Connection
+
+VARIABLE = "HERMETIC_DATABASES"
+TOKEN = "information_schema.x_db_foreign__connect_to_database_url"
+PGOPTIONS = f"-c default_text_search_config={TOKEN}"
+FIX = (
+    "connect to DATABASE_URL: remove sqlalchemy.url from alembic.ini, load .env files without "
+    'overriding, or set the app\'s own variable under [tool.hermetic.env] as NAME = "{db.url}"'
+)
+
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+refusals: list[HermeticError] = []
+"""Every refusal in this process, so that one which the app swallows is still reported."""
+
+# Taken once, so that a test which clears os.environ does not open the guard.
+_allowed: str | None = os.environ.get(VARIABLE)
+
+
+def encode(addresses: Iterable[Address]) -> str:
+    return json.dumps([[address.url, address.private] for address in addresses])
+
+
+def allow_only(encoded: str | None) -> str | None:
+    """Guard this process (None lifts the guard), and return what was in force before."""
+    global _allowed
+    previous, _allowed = _allowed, encoded
+    return previous
+
+
+def install_token(connection: "Connection") -> None:
+    """Let clients with our PGOPTIONS in, searching text just as they would without it."""
+    usual = connection.value("select current_setting('default_text_search_config')")
+    connection.rows(
+        f"drop text search configuration if exists {TOKEN};"
+        f"create text search configuration {TOKEN} (copy = {usual})"
+    )
+
+
+def check(servers: Sequence[tuple[str, str]], name: str, user: str, driver_error: type) -> None:
+    """Raise unless each (host, port) holds `name` as a database of this run.
+
+    The error is also a `driver_error`, so that pools and ORMs treat it as a failed connection.
+    """
+    if _allowed is None:
+        return
+    for host, port in servers:
+        if not any(_admits(ours, host, port, name, user) for ours in _decode(_allowed)):
+            place = f"{host or 'the default socket'}:{port}"
+            cause = f'refused a connection to "{name}" at {place}, which this run did not create'
+            error = _with_base(driver_error)("X_DB_FOREIGN", cause, FIX, at=_calling_line())
+            refusals.append(error)
+            raise error
+
+
+@cache
+def _decode(encoded: str) -> list[Address]:
+    return [replace(Address.parse(url), private=private) for url, private in json.loads(encoded)]
+
+
+@cache
+def _with_base(driver_error: type) -> type[HermeticError]:
+    return type("HermeticError", (HermeticError, driver_error), {"__module__": "hermetic"})
+
+
+def _admits(ours: Address, host: str, port: str, name: str, user: str) -> bool:
+    same_host = host == ours.host or (host.lower() in _LOOPBACK and ours.host in _LOOPBACK)
+    if not same_host or port != str(ours.port):
+        return False
+    if name == ours.name or (ours.private and user == ours.user):
+        return True
+    return _made_by_the_suite(ours, name)
+
+
+def _made_by_the_suite(ours: Address, name: str) -> bool:
+    from hermetic.postgres.cluster import MARK
+    from hermetic.postgres.connection import Connection, ConnectionLost, Rejected
+
+    # On another's server that is a database owned by a role of ours, and not another run's clone.
+    found = (
+        "select from pg_catalog.pg_database d join pg_catalog.pg_roles r on r.oid = d.datdba"
+        " where datname = $1 and ($2 or r.rolname = current_user and datconnlimit <> $3"
+        "   and $3 = (select rolconnlimit from pg_catalog.pg_roles where rolname = session_user)"
+        "   and r.rolconnlimit = $3)"
+    )
+    try:
+        with Connection(ours, {}) as connection:
+            return bool(connection.rows(found, name, ours.private, MARK))
+    except (ConnectionLost, Rejected):
+        return False
+
+
+def _calling_line() -> str | None:
+    libraries = (sys.base_prefix + os.sep + "lib", os.path.dirname(os.path.dirname(__file__)), "<")  # noqa: PTH120
+    frame = sys._getframe()
+    while frame.f_back:
+        frame = frame.f_back
+        file = frame.f_code.co_filename
+        if not file.startswith(libraries) and "-packages" + os.sep not in file:
+            return f"{file}:{frame.f_lineno}"
+    return None

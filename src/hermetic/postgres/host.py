@@ -1,0 +1,112 @@
+"""A server that holds one configured database: its template, and this process's clone."""
+
+import sys
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from hermetic.config import Config, DatabaseConfig
+from hermetic.errors import HermeticError, nearest
+from hermetic.postgres.address import Address
+from hermetic.postgres.binaries import Binaries
+from hermetic.postgres.recipe import Recipe
+
+if TYPE_CHECKING:
+    from hermetic.postgres.cluster import Cluster
+
+
+@dataclass(frozen=True)
+class Finish:
+    """What the layer above adds to a template after the migrations, and a digest of that."""
+
+    apply: Callable[[Address], None]
+    digest: str
+
+
+class Host(ABC):
+    app: Address
+    """The clone, as the app connects to it."""
+    admin: Address
+    """The clone, as we connect to it."""
+    template: str
+    cluster: "Cluster"
+
+    def __init__(self, config: Config, database: DatabaseConfig, finish: Finish) -> None:
+        self.config, self.database, self._finish = config, database, finish
+        self.template_status = "template reused"
+
+    @property
+    @abstractmethod
+    def binaries(self) -> Binaries: ...
+
+    @property
+    @abstractmethod
+    def has_token(self) -> bool:
+        """Whether its databases admit clients that carry the guard's PGOPTIONS."""
+
+    @abstractmethod
+    def describe(self) -> str: ...
+
+    @abstractmethod
+    def prepare(self) -> None:
+        """Find the template, or build it."""
+
+    @abstractmethod
+    def start(self) -> None:
+        """Have the clone ready."""
+
+    @abstractmethod
+    def standby(self) -> None:
+        """Have an address, and put off the rest until something connects, where that can be."""
+
+    def require_connections(self, workers: int) -> None:  # noqa: B027 (private servers have enough)
+        """Refuse up front a number of workers that the server cannot serve."""
+
+    @abstractmethod
+    def failure(self, code: str, cause: str) -> HermeticError: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def reclone(self, source: str) -> None:
+        """Replace the clone, ending every connection to it."""
+        self.cluster.drop(self.admin.name)
+        self.cluster.clone(source, self.admin.name)
+
+    @contextmanager
+    def coded_errors(self, code: str, doing: str) -> Iterator[None]:
+        from hermetic.postgres.connection import ConnectionLost, Rejected
+
+        try:
+            yield
+        except (ConnectionLost, Rejected) as error:
+            raise self.failure(code, f"{doing}: {error}") from None
+
+    def _recipe(self, server: str) -> Recipe:
+        tooling = {"the Postgres version": server, "hermetic": self._finish.digest}
+        return Recipe(self.config, self.database, tooling)
+
+    @contextmanager
+    def _building(self, why: str) -> Iterator[None]:
+        print(f"hermetic: migrating {self.database.table}: {why}", file=sys.stderr, flush=True)
+        started = time.monotonic()
+        yield
+        self.template_status = f"template built in {time.monotonic() - started:.1f} s ({why})"
+
+    def _migrate(self, cluster: "Cluster", recipe: Recipe, owner: Address) -> dict[str, Any]:
+        from hermetic.postgres import template
+
+        return template.build(cluster, recipe, owner, lambda: self.binaries, self._finish.apply)
+
+    def _require_role(self, cluster: "Cluster") -> None:
+        role, choices = self.database.role, ["owner", "superuser", *cluster.roles()]
+        if role not in choices:
+            raise HermeticError(
+                "X_CONFIG_INVALID",
+                f'{self.database.table} role is "{role}", and the migrations create no such role',
+                f'did you mean "{nearest(role, choices)}"? Or add CREATE ROLE to a migration',
+                at=str(self.config.root / "pyproject.toml"),
+            )

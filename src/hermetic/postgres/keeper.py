@@ -1,0 +1,126 @@
+"""A script that owns one server and its folder, and outlives a killed run just to remove both.
+
+It runs in a session of its own, with the standard library only. It prints "ready" or the reason
+for a failure. An "s" on stdin stops the server cleanly, answered by "stopped"; anything else, the
+end of stdin or the end of its parent ends everything.
+"""
+
+import ctypes
+import json
+import os
+import select
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+PR_SET_PDEATHSIG = 1
+
+
+def copy_tree(source: str, target: str, account: "list[int] | None") -> None:
+    os.mkdir(target, 0o700)
+    if account:
+        os.chown(target, *account)
+    for entry in os.scandir(source):
+        path = f"{target}/{entry.name}"
+        if entry.is_dir():
+            copy_tree(entry.path, path, account)
+            continue
+        reader = os.open(entry.path, os.O_RDONLY)
+        writer = os.open(path, os.O_WRONLY | os.O_CREAT, 0o600)
+        while chunk := os.read(reader, 1 << 17):
+            while chunk:
+                chunk = chunk[os.write(writer, chunk) :]
+        if account:
+            os.fchown(writer, *account)
+        os.close(reader)
+        os.close(writer)
+
+
+def spawn(command: list[str], account: "list[int] | None") -> "subprocess.Popen[bytes]":
+    def die_with_us() -> None:
+        if sys.platform == "linux":
+            ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGQUIT)
+
+    user: Any = {"user": account[0], "group": account[1], "extra_groups": []} if account else {}
+    return subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, stdout=sys.stderr, preexec_fn=die_with_us, **user
+    )
+
+
+def is_ready() -> bool:
+    """The eighth line of postmaster.pid is the status that pg_ctl waits for too."""
+    try:
+        with open("data/postmaster.pid", "rb") as file:
+            return file.read().split(b"\n")[7].startswith(b"ready")
+    except (FileNotFoundError, IndexError):
+        return False
+
+
+def listen(parent: int, seconds: float) -> bool:
+    """Whether a clean stop was asked for. Raises EOFError once the run is gone."""
+    asked = bool(select.select([0], [], [], seconds)[0])
+    # A process forked from the run holds our stdin open, so watch the parent as well.
+    if os.getppid() != parent or (asked and os.read(0, 1) != b"s"):
+        raise EOFError
+    return asked
+
+
+def say(line: str) -> None:
+    os.write(1, line.encode(errors="replace") + b"\n")
+
+
+def keep(plan: "dict[str, Any]", running: "list[subprocess.Popen[bytes]]") -> None:
+    account, parent = plan["account"], plan["parent"]
+    if plan["source"]:
+        copy_tree(plan["source"], "data", account)
+    else:
+        os.mkdir("data", 0o700)
+        if account:
+            os.chown("data", *account)
+        running.append(spawn(plan["initdb"], account))
+        if running[-1].wait():
+            return say("initdb failed")
+    running.append(server := spawn(plan["postgres"], account))
+    while not is_ready():
+        if server.poll() is not None:
+            return say("postgres exited")
+        listen(parent, 0.001)
+    say("ready")
+    while not listen(parent, 0.2):
+        server.poll()
+    server.send_signal(signal.SIGINT)
+    say("postgres did not stop cleanly" if server.wait() else "stopped")
+
+
+def main() -> None:
+    plan = json.loads(sys.argv[1])
+    folder = os.getcwd()
+    running: list[subprocess.Popen[bytes]] = []
+    for ending in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+        # As good as the end of stdin, which is noticed at a safe moment.
+        signal.signal(ending, lambda *_: os.dup2(os.open(os.devnull, os.O_RDONLY), 0))
+    try:
+        try:
+            keep(plan, running)
+        except OSError as error:
+            say(str(error))
+        while True:  # The run may still want the log or the data.
+            listen(plan["parent"], 0.2)
+    except (EOFError, BrokenPipeError):
+        pass
+    finally:
+        for process in running:
+            process.send_signal(signal.SIGQUIT)
+            while process.poll() is None:
+                time.sleep(0.001)
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,120 @@
+"""Run a project's migrations against the database that will become its template."""
+
+import os
+import re
+import subprocess
+import sys
+import sysconfig
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from hermetic.errors import HermeticError, tail
+from hermetic.postgres import environment, guard
+from hermetic.postgres.address import Address
+from hermetic.postgres.binaries import Binaries
+from hermetic.postgres.recipe import Recipe, read
+
+_CONNECT = re.compile(rb"(?:^|;)[ \t]*\\c(?:onnect)?[ \t]+[^\s-]", re.M)
+
+
+def run(
+    recipe: Recipe, address: Address, client: Callable[[], Binaries], *, token: bool
+) -> dict[str, Any]:
+    """Migrate, and return the manifest of what the result depends on."""
+    migrate = recipe.database.migrate
+    started = time.time_ns()
+    if migrate is None:
+        return recipe.manifest(b"", started)
+    if migrate.kind == "sql":
+        _psql(recipe, address, client())
+        return recipe.manifest(b"", started)
+    command: str | list[str] = migrate.source[0] if migrate.source else ""
+    if migrate.kind == "alembic":
+        chosen = ["--config", *migrate.source] if migrate.source else []
+        command = [sys.executable, "-m", "alembic", *chosen, "upgrade", "heads"]
+    addresses = {recipe.database.name: address}
+    variables = environment.applied(
+        environment.overrides(recipe.config, addresses, address, token=token)
+    )
+    # A command finds this environment's scripts though it is not activated, and psql regardless.
+    path = [sysconfig.get_path("scripts"), *os.get_exec_path(variables)]
+    if address.private:
+        path.append(str(client().folder))
+    with tempfile.NamedTemporaryFile(prefix="hermetic-reads-") as reads:
+        variables |= {
+            "PATH": os.pathsep.join(path),
+            "HERMETIC_READS": reads.name,
+            # Bytecode is checked by whole seconds and size, and so can hide a quick edit.
+            "PYTHONDONTWRITEBYTECODE": "1",
+        }
+        _execute(
+            command, recipe.root, variables, migrate.source[0] if migrate.source else "alembic"
+        )
+        return recipe.manifest(reads.read(), started)
+
+
+def _psql(recipe: Recipe, address: Address, binaries: Binaries) -> None:
+    for path in recipe.included:
+        content = read(path)
+        if _CONNECT.search(content):
+            raise HermeticError(
+                "X_DB_FOREIGN",
+                "a migration switches to another database with \\connect",
+                "remove that line and any CREATE DATABASE, or dump without --create",
+                at=str(path),
+            )
+        if b"\0" in content:  # psql drops the rest of such a line without a word.
+            cause = "a migration holds NUL bytes: it is UTF-16, or not a plain SQL file"
+            raise HermeticError("X_MIGRATION_FAILED", cause, "save it as UTF-8", at=str(path))
+    command = [
+        binaries.program("psql"),
+        "-X",
+        "-q",
+        "-w",
+        "-v",
+        "ON_ERROR_STOP=1",
+        "-o",
+        os.devnull,
+    ]
+    for path in recipe.sql_files:
+        # A new session for each file: a dump's empty search_path must not reach the next one.
+        name = os.path.relpath(path, recipe.root)
+        command += ["-c", "\\connect", "-f", name, "-c", _NO_OPEN_TRANSACTION]
+    _execute(command, recipe.root, environment.for_client(address), "the SQL files")
+
+
+# Sent on its own, this is the first statement of its transaction unless a file left one open.
+_NO_OPEN_TRANSACTION = """do $$ begin
+  if pg_catalog.pg_current_xact_id_if_assigned() is not null then
+    raise 'a migration file ends inside a transaction: its COMMIT is missing';
+  end if;
+end $$"""
+
+
+def _execute(command: str | list[str], root: Path, variables: dict[str, str], what: str) -> None:
+    # A file, not a pipe: a daemon that the command leaves behind would hold a pipe open.
+    with tempfile.TemporaryFile() as output:
+        status = subprocess.call(
+            command,
+            shell=isinstance(command, str),
+            cwd=root,
+            env=variables,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+        )
+        output.seek(0)
+        said = output.read().decode(errors="replace")
+    if "X_DB_FOREIGN" in said or guard.TOKEN in said:
+        lines = [line for line in said.splitlines() if "x_db_foreign" in line.lower()]
+        cause = f"{what} tried to migrate a database that this run did not create:\n{lines[-1]}"
+        raise HermeticError("X_DB_FOREIGN", cause, guard.FIX)
+    if status:
+        raise HermeticError(
+            "X_MIGRATION_FAILED",
+            f"migrating with {what} ended with status {status}:\n{tail(said)}",
+            "correct the migration, then check it with: hermetic doctor",
+        )

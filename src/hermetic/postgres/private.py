@@ -1,0 +1,184 @@
+"""A server of this process's own, started from a cached data directory."""
+
+import socket
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from hermetic import cache
+from hermetic.config import PRIMARY, Config, DatabaseConfig
+from hermetic.errors import HermeticError
+from hermetic.postgres import binaries, guard
+from hermetic.postgres.address import Address
+from hermetic.postgres.host import Finish, Host
+from hermetic.postgres.recipe import Recipe
+from hermetic.postgres.server import INITDB_OPTIONS, LOOPBACK, Server, new_password
+
+if TYPE_CHECKING:
+    from hermetic.postgres.cluster import Cluster
+
+OWNER = "hermetic"
+
+
+class PrivateHost(Host):
+    template = "hermetic_template"
+
+    def __init__(self, config: Config, database: DatabaseConfig, finish: Finish) -> None:
+        super().__init__(config, database, finish)
+        name = "hermetic_test" if database.name == PRIMARY else f"hermetic_test_{database.name}"
+        user = OWNER if database.role in ("owner", "superuser") else database.role
+        self.app = Address(LOOPBACK, 0, name, user, new_password(), private=True)
+        self._resources = ExitStack()
+        self._entry: cache.Entry | None = None
+        self._server: Server | None = None
+
+    @cached_property
+    def binaries(self) -> binaries.Binaries:
+        return binaries.for_server(self.database.postgres, self.database.packages)
+
+    @property
+    def has_token(self) -> bool:
+        return True
+
+    def describe(self) -> str:
+        where = "private servers"
+        if self._server:
+            where = f"a private server {'in memory' if self._server.in_memory else 'on disk'}"
+        return f"Postgres {self.binaries.version}, {where}, {self.template_status}"
+
+    @cached_property
+    def _store(self) -> cache.Store:
+        folder = cache.claim_project_folder(self.config.root)
+        return cache.Store(folder / "templates" / self.database.name)
+
+    def prepare(self) -> None:
+        if self._entry:
+            return
+        recipe = self._recipe(self.binaries.identity)
+        if self._find(recipe):
+            with cache.exclusively(self._store.path):
+                if why := self._find(recipe):  # Another run may have built it while we waited.
+                    with self._building(why):
+                        self._entry = self._build(recipe)
+        assert self._entry is not None
+        self._resources.callback(self._entry.close)
+        self._entry.mark_used()
+
+    def _find(self, recipe: Recipe) -> str | None:
+        """Take a template that fits, or say why the newest does not."""
+        reasons = []
+        for entry in self._store.entries():
+            if (why := recipe.why_stale(entry.manifest)) is None:
+                self._entry = entry
+                return None
+            entry.close()
+            reasons.append(why)
+        return reasons[0] if reasons else "no template is cached"
+
+    def _build(self, recipe: Recipe) -> cache.Entry:
+        with closing(self._empty_cluster()) as empty, self._running(empty) as (server, cluster):
+            owner = replace(server.admin, name=self.app.name, user=OWNER, password=new_password())
+            try:
+                manifest = self._migrate(cluster, recipe, owner)
+            except HermeticError as error:
+                trouble = server.failure(error.code, error.cause)
+                raise (trouble if trouble.code == "X_DB_DISK_FULL" else error) from None
+            self._require_role(cluster)
+            cluster.rename(owner.name, self.template)
+            return _save(server, self._store, manifest)
+
+    def _empty_cluster(self) -> cache.Entry:
+        """initdb's result is cached too, since every template begins with it."""
+        from hermetic.postgres.connection import Connection
+
+        store = cache.Store(cache.home() / "initdb")
+        key = cache.digest(self.binaries.identity, INITDB_OPTIONS, guard.TOKEN)
+        with cache.exclusively(store.path):
+            for entry in store.entries():
+                if entry.manifest["key"] == key:
+                    entry.mark_used()
+                    return entry
+                entry.close()
+            with self._running(None) as (server, cluster):
+                cluster.alter_role(server.admin.user, "", server.admin.password)
+                # Databases that a suite creates are ours too, whichever template they come from.
+                cluster.connection.rows("alter database template0 allow_connections true")
+                for name in ("template0", "template1", "postgres"):
+                    with Connection(server.admin.at(name)) as connection:
+                        guard.install_token(connection)
+                cluster.connection.rows("alter database template0 allow_connections false")
+                return _save(server, store, {"key": key})
+
+    @contextmanager
+    def _running(self, entry: cache.Entry | None) -> Iterator[tuple[Server, "Cluster"]]:
+        if entry:
+            size, password = entry.manifest["size"], entry.manifest["password"]
+            server = Server(self.binaries, entry.data, password, size)
+        else:
+            server = Server(self.binaries, None, new_password())
+        with closing(server):
+            # Loading the driver takes about as long as the server's start, so they overlap.
+            from hermetic.postgres.cluster import Cluster
+            from hermetic.postgres.connection import Connection, ConnectionLost, Rejected
+
+            try:
+                server.wait()
+                with Connection(server.admin) as connection:
+                    yield server, Cluster(connection)
+            except (ConnectionLost, Rejected) as error:
+                cause = f"the server could not be set up: {error}"
+                raise server.failure("X_TEST_DB_UNAVAILABLE", cause) from None
+
+    def start(self) -> None:
+        self.prepare()
+        try:
+            self._start()
+        except HermeticError as error:
+            if error.code != "X_TEST_DB_UNAVAILABLE" or self.template_status != "template reused":
+                raise
+            # Cache cleaners and power cuts damage cached files. Building again costs only time.
+            assert self._entry is not None
+            self._store.discard(self._entry)
+            self._entry = None
+            self.prepare()
+            self._start()
+
+    def _start(self) -> None:
+        with ExitStack() as resources:
+            server, self.cluster = resources.enter_context(self._running(self._entry))
+            self.admin = replace(server.admin, name=self.app.name, password=new_password())
+            powers = "superuser" if self.database.role == "superuser" else ""
+            self.cluster.alter_role(self.app.user, f"login {powers}", self.app.password)
+            if self.app.user == self.admin.user:
+                self.admin = replace(self.admin, password=self.app.password)
+            self.cluster.alter_role(self.admin.user, "", self.admin.password)
+            self.cluster.clone(self.template, self.app.name)
+            self._resources.enter_context(resources.pop_all())
+        self._server = server
+        self.app = replace(self.app, port=self.app.port or server.admin.port)
+
+    def standby(self) -> None:
+        from hermetic.postgres.standby import Standby
+
+        def start() -> socket.socket:
+            if self._server is None:
+                self.start()
+            return socket.create_connection((self.admin.host, self.admin.port))
+
+        standby = self._resources.enter_context(closing(Standby(LOOPBACK, start)))
+        self.app = replace(self.app, port=standby.port)
+
+    def failure(self, code: str, cause: str) -> HermeticError:
+        assert self._server is not None
+        return self._server.failure(code, cause)
+
+    def close(self) -> None:
+        self._resources.close()
+
+
+def _save(server: Server, store: cache.Store, manifest: dict[str, object]) -> cache.Entry:
+    server.stop_cleanly()
+    size = sum(path.stat().st_size for path in server.data.rglob("*"))
+    return store.add(server.data, {**manifest, "size": size, "password": server.admin.password})

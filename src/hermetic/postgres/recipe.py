@@ -1,0 +1,155 @@
+"""Everything that a template's content depends on, and why a cached one no longer fits."""
+
+import glob
+import hashlib
+import os
+import re
+import sys
+import sysconfig
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from hermetic import cache
+from hermetic.config import Config, DatabaseConfig
+from hermetic.errors import HermeticError
+
+_INCLUDE = re.compile(
+    rb"^[ \t]*\\(i|ir|include|include_relative|copy\b.*?\bfrom)[ \t]+(?:'([^'\r\n]+)'|([^\s;]+))",
+    re.M | re.I,
+)
+_NOT_INPUTS = ("/proc/", "/sys/", "/dev/", "/run/", "/etc/")
+_ABSENT = "absent"
+
+
+class Recipe:
+    """Inputs are the declared files, plus whatever a Python migration was seen to read."""
+
+    def __init__(self, config: Config, database: DatabaseConfig, tooling: dict[str, str]) -> None:
+        self.config, self.database, self.root = config, database, config.root
+        migrate = database.migrate
+        self.settings = {
+            **tooling,
+            "`migrate`": repr(migrate),
+            "`role`": database.role,
+            "`collation`": repr(database.collation),
+        }
+        self.sql_files: list[Path] = []
+        if migrate and migrate.kind == "sql":
+            self.sql_files = self._matches(migrate.source, "sql")
+        elif migrate:
+            self.settings["[tool.hermetic.env]"] = cache.digest(sorted(config.env.items()))
+            self.settings["the Python environment"] = cache.digest(sys.prefix, sys.version)
+        self.included = list(self._with_includes(self.sql_files, set()))
+        inputs = self._matches(migrate.inputs, "inputs") if migrate else []
+        self._declared = {self._name(path): _content(path) for path in (*self.included, *inputs)}
+
+    def manifest(self, reads: bytes, started_ns: int) -> dict[str, Any]:
+        """`reads` is the log of hermetic.boot.reads, for a migration begun at `started_ns`."""
+        entries = [(line[:1], os.fsdecode(line[1:])) for line in reads.split(b"\0") if line]
+        written = {path for kind, path in entries if kind == b"w"}
+        seen = {}
+        for kind, name in entries:
+            path = Path(name)
+            if name in written or not self._is_input(name) or (kind == b"l") != path.is_dir():
+                continue
+            stamp = _stamp(path)
+            edited_meanwhile = kind == b"r" and stamp and stamp[0] > started_ns
+            seen[self._name(path)] = [None, ""] if edited_meanwhile else [stamp, _content(path)]
+        return {"settings": self.settings, "declared": self._declared, "seen": seen}
+
+    def why_stale(self, manifest: dict[str, Any]) -> str | None:
+        for name in {**self.settings, **manifest["settings"]}:
+            if self.settings.get(name) != manifest["settings"].get(name):
+                return f"{name} changed"
+        before = manifest["declared"]
+        for name in {**self._declared, **before}:
+            if self._declared.get(name) != before.get(name):
+                how = "changed" if name in self._declared else "is gone"
+                return f"{name} {how if name in before else 'is new'}"
+        root = f"{self.root}{os.sep}"
+        for name, (stamp, content) in manifest["seen"].items():
+            path = name if name.startswith(os.sep) else root + name
+            if (stamp is None or _stamp(path) != stamp) and _content(Path(path)) != content:
+                return f"{name} changed"
+        return None
+
+    def _name(self, path: Path) -> str:
+        return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
+
+    def _is_input(self, name: str) -> bool:
+        if name == str(self.root) or name.startswith(str(Path(__file__).parents[1]) + os.sep):
+            return False
+        if name.startswith(f"{self.root}{os.sep}"):
+            return True
+        standard = name.startswith(sysconfig.get_path("stdlib")) and "-packages" not in name
+        return not standard and not name.startswith(_NOT_INPUTS)
+
+    def _matches(self, patterns: Iterable[str], key: str) -> list[Path]:
+        """Each pattern's files in natural order, so V2 comes before V10. A folder is its files."""
+        found: list[Path] = []
+        for pattern in patterns:
+            inside = "*.sql" if key == "sql" else "**/*"
+            whole = f"{pattern}/{inside}" if (self.root / pattern).is_dir() else pattern
+            any_case = re.sub(r"\.sql$", ".[sS][qQ][lL]", whole, flags=re.I)
+            names = glob.glob(any_case, root_dir=self.root, recursive=True)  # noqa: PTH207
+            paths = [self.root / name for name in sorted(names, key=_natural)]
+            files = [path for path in paths if path.is_file() and "__pycache__" not in path.parts]
+            if not files:
+                raise HermeticError(
+                    "X_CONFIG_INVALID",
+                    f'{self.database.table} migrate.{key}: no file matches "{pattern}"',
+                    f"give a path or pattern relative to {self.root}",
+                    at=str(self.root / "pyproject.toml"),
+                )
+            found += files
+        return list(dict.fromkeys(found))
+
+    def _with_includes(self, files: Iterable[Path], seen: set[Path]) -> Iterator[Path]:
+        """The files, and those that they pull in with psql's \\i, \\ir and \\copy."""
+        for path in files:
+            if path.resolve() in seen or not path.is_file():
+                continue
+            seen.add(path.resolve())
+            yield path
+            content = read(path).removeprefix(b"\xef\xbb\xbf")
+            for command, quoted, bare in _INCLUDE.findall(content) if b"\\" in content else ():
+                base = path.parent if command in (b"ir", b"include_relative") else self.root
+                yield from self._with_includes([base / os.fsdecode(quoted or bare)], seen)
+
+
+def read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        cause = f"a migration file cannot be read: {error.strerror}"
+        raise HermeticError(
+            "X_MIGRATION_FAILED", cause, "check its permissions", at=str(path)
+        ) from None
+
+
+def _natural(name: str) -> list[object]:
+    parts = re.split(r"([0-9]+)", name)
+    return [[int(part) if index % 2 else part.lower() for index, part in enumerate(parts)], name]
+
+
+def _stamp(path: Path | str) -> list[int] | None:
+    """Equal stamps spare reading a file again. No tool can set the change time back."""
+    try:
+        found = os.stat(path)  # noqa: PTH116 (a thousand of these run at each start)
+    except OSError:
+        return None
+    return [found.st_ctime_ns, found.st_size, found.st_ino]
+
+
+def _content(path: Path) -> str:
+    try:
+        if path.is_dir():
+            names = (child.name for child in path.iterdir())
+            return cache.digest(sorted(n for n in names if n[0] != "." and n != "__pycache__"))
+        if not path.is_file():
+            return _ABSENT
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+    except OSError:
+        return _ABSENT

@@ -1,0 +1,171 @@
+"""One throwaway Postgres process, run through a keeper."""
+
+import json
+import os
+import secrets
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from hermetic.errors import HermeticError, disk_full, tail
+from hermetic.postgres import scratch
+from hermetic.postgres.address import Address
+from hermetic.postgres.binaries import Binaries, server_account
+
+LOOPBACK = "127.0.0.1"
+SUPERUSER = "postgres"  # Dumps say OWNER TO postgres.
+
+INITDB_OPTIONS = (
+    f"--username={SUPERUSER}",
+    "--encoding=UTF8",
+    "--locale=C",
+    f"--lc-ctype={'en_US.UTF-8' if sys.platform == 'darwin' else 'C.UTF-8'}",
+    "--text-search-config=english",
+    "--auth=password",
+    "--wal-segsize=1",
+    "--no-sync",
+)
+SETTINGS = {
+    "listen_addresses": LOOPBACK,
+    "unix_socket_directories": "",
+    "fsync": "off",
+    "full_page_writes": "off",
+    "restart_after_crash": "off",
+    "autovacuum": "off",
+    "jit": "off",
+    "wal_level": "logical",
+    # Old WAL is deleted, not kept for reuse, so a template holds next to none.
+    "wal_recycle": "off",
+    "wal_init_zero": "off",
+    "min_wal_size": "2MB",
+    "max_wal_size": "16MB",
+    "max_slot_wal_keep_size": "256MB",
+    "checkpoint_warning": "0",
+    "checkpoint_completion_target": "0",
+    "log_checkpoints": "off",
+    "log_min_messages": "log",
+    "log_min_error_statement": "panic",
+    "shared_buffers": "24MB",
+    "max_connections": "100",
+    # A reset reads every sequence in one transaction, and a dump locks every table.
+    "max_locks_per_transaction": "256",
+    # Inside the data directory, so that a killed server leaves nothing in /dev/shm.
+    "dynamic_shared_memory_type": "mmap",
+    "timezone": "UTC",
+    "log_timezone": "UTC",
+}
+
+
+class Server:
+    """Starts in the background. `wait` blocks until it takes connections."""
+
+    def __init__(
+        self, binaries: Binaries, source: Path | None, password: str, size: int = 0
+    ) -> None:
+        """Run a copy of the data directory `source`, or a new one with this superuser password."""
+        self._binaries, self._source, self._size = binaries, source, size
+        self._password = password
+        self._launch()
+
+    def _launch(self) -> None:
+        with socket.socket() as probe:
+            probe.bind((LOOPBACK, 0))
+            port = probe.getsockname()[1]
+        self.admin = Address(LOOPBACK, port, "postgres", SUPERUSER, self._password, private=True)
+        account = server_account()
+        self.folder, lock = scratch.create(self._size)
+        self.data = self.folder / "data"
+        postgres = [self._binaries.program("postgres"), "-D", str(self.data), "-p", str(port)]
+        plan = {
+            "parent": os.getpid(),
+            "account": account,
+            "source": str(self._source) if self._source else None,
+            "initdb": None if self._source else self._initdb(account),
+            "postgres": [*postgres, *(f"--{name}={to}" for name, to in SETTINGS.items())],
+        }
+        script = Path(__file__).with_name("keeper.py")
+        inherited = ("PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
+        environment = {name: os.environ[name] for name in inherited if name in os.environ}
+        try:
+            with scratch.log(self.folder).open("ab") as log:
+                self._keeper = subprocess.Popen(
+                    [sys.executable, "-I", "-S", str(script), json.dumps(plan)],
+                    cwd=self.folder,
+                    env={**environment, "LC_ALL": "C", "TZ": "UTC"},
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=log,
+                    bufsize=0,
+                    pass_fds=[lock],
+                    start_new_session=True,
+                )
+        finally:
+            os.close(lock)
+
+    def _initdb(self, account: tuple[int, int] | None) -> list[str]:
+        secret = self.folder / "password"
+        try:
+            secret.touch(mode=0o600)
+            secret.write_text(self._password)
+        except OSError:
+            raise disk_full(self.folder.parent) from None
+        if account:
+            os.chown(secret, *account)
+        program = self._binaries.program("initdb")
+        return [program, "-D", str(self.data), f"--pwfile={secret}", *INITDB_OPTIONS]
+
+    @property
+    def in_memory(self) -> bool:
+        return self.folder.parent == scratch.MEMORY
+
+    def wait(self) -> None:
+        while (answer := self._answer()) != "ready":
+            if "Address already in use" not in self._log():
+                raise self.failure("X_TEST_DB_UNAVAILABLE", f"Postgres did not start: {answer}")
+            self.close()  # Another process took the port between our probe and the server.
+            self._launch()
+
+    def stop_cleanly(self) -> None:
+        """Leave a data directory that can be copied."""
+        assert self._keeper.stdin is not None
+        self._keeper.stdin.write(b"s")
+        if (answer := self._answer()) != "stopped":
+            raise self.failure("X_DB_SERVER_LOST", answer)
+
+    def failure(self, code: str, cause: str) -> HermeticError:
+        """The error for a server in trouble: a full disk if it is that, and else with its log."""
+        log = self._log()
+        if "No space left" in cause + log or self._is_full():
+            return disk_full(self.folder.parent)
+        said = f"\nThe server's log ends:\n{tail(log, 8)}" if log.strip() else ""
+        fix = "hermetic doctor  # if the server was killed for memory, use fewer workers"
+        return HermeticError(code, cause + said, fix)
+
+    def close(self) -> None:
+        assert self._keeper.stdin is not None
+        assert self._keeper.stdout is not None
+        with suppress(BrokenPipeError, ValueError):
+            self._keeper.stdin.write(b"q")  # Closing is not enough if a forked child holds it too.
+        self._keeper.stdin.close()
+        self._keeper.wait()
+        self._keeper.stdout.close()
+
+    def _answer(self) -> str:
+        assert self._keeper.stdout is not None
+        return self._keeper.stdout.readline().decode().strip() or "its keeper was killed"
+
+    def _is_full(self) -> bool:
+        space = os.statvfs(self.folder.parent)
+        return space.f_bavail * space.f_frsize < 1 << 20
+
+    def _log(self) -> str:
+        try:
+            return scratch.log(self.folder).read_text(errors="replace")
+        except FileNotFoundError:
+            return ""
+
+
+def new_password() -> str:
+    return secrets.token_hex(16)

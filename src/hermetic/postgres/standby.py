@@ -1,0 +1,64 @@
+"""A port that stands in for a server until something connects, and then relays to it.
+
+The xdist controller imports conftest and so needs an address, which it seldom uses.
+"""
+
+import socket
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+
+from hermetic.errors import HermeticError
+
+
+class Standby:
+    def __init__(self, host: str, connect: Callable[[], socket.socket]) -> None:
+        self._listener = socket.create_server((host, 0))
+        self.port: int = self._listener.getsockname()[1]
+        self._connect = connect
+        self._closing = False
+        self._thread = _in_background(self._accept)
+
+    def _accept(self) -> None:
+        with self._listener:
+            while True:
+                client, _ = self._listener.accept()
+                if self._closing:
+                    client.close()
+                    return
+                try:
+                    server = self._connect()
+                except (HermeticError, OSError) as error:
+                    print(error, file=sys.stderr)
+                    client.close()
+                else:
+                    _in_background(_relay, client, server)
+
+    def close(self) -> None:
+        self._closing = True
+        with suppress(OSError):
+            socket.create_connection(self._listener.getsockname()).close()  # Wakes accept().
+        self._thread.join()
+
+
+def _relay(client: socket.socket, server: socket.socket) -> None:
+    with client, server:
+        replies = _in_background(_pour, server, client)
+        _pour(client, server)
+        replies.join()
+
+
+def _pour(source: socket.socket, target: socket.socket) -> None:
+    with suppress(OSError):
+        target.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        while chunk := source.recv(1 << 16):
+            target.sendall(chunk)
+    with suppress(OSError):
+        target.shutdown(socket.SHUT_RDWR)
+
+
+def _in_background(work: Callable[..., None], *args: object) -> threading.Thread:
+    thread = threading.Thread(target=work, args=args, name="hermetic-standby", daemon=True)
+    thread.start()
+    return thread

@@ -1,0 +1,221 @@
+"""A project's databases, its environment, and scopes that undo what is done in them."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
+from typing import TYPE_CHECKING
+
+from hermetic import cache
+from hermetic.config import PRIMARY, Config, DatabaseConfig
+from hermetic.database import drivers, install
+from hermetic.database.scope import Scope
+from hermetic.errors import HermeticError
+from hermetic.postgres import environment, guard, scratch
+from hermetic.postgres.host import Host
+
+if TYPE_CHECKING:
+    from hermetic.database.changes import Change
+    from hermetic.database.handle import Database
+    from hermetic.database.isolation import Isolation
+
+
+class Sandbox:
+    """Scopes take turns, and do not form a stack.
+
+    `enter` makes a scope the current one. It then either `leave`s, which undoes it, or `pause`s,
+    which keeps what it did until it is entered again and left. Meanwhile, older scopes may leave.
+    """
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.hosts: dict[str, Host] = {}
+        self.databases: dict[str, Database] = {}
+        self.on_new_schema: list[Callable[[], None]] = []
+        """Called when connections may be dead, or hold plans for objects that are gone."""
+        self.broken = False
+        """Set when a database could not be put back. From then on scopes undo nothing."""
+        self.run = Scope("the run", "run")
+        self._entered = [self.run]
+        self._between_scopes = False
+        self._isolations: dict[str, Isolation] = {}
+        self._resources = ExitStack()
+
+    def open(self, *, standby: bool = False) -> None:
+        """Start the databases and point this process at them.
+
+        On `standby` there are addresses but no scopes, and private servers start on first use.
+        """
+        try:
+            for database in self.config.databases.values():
+                self.hosts[database.name] = host = self._host(database)
+                self._resources.callback(host.close)
+            if self.hosts:
+                scratch.sweep()
+                cache.sweep_deleted_projects()
+            for name, host in self.hosts.items():
+                if standby:
+                    host.standby()
+                else:
+                    host.start()
+                    self._isolate(name, host)
+            self._set_environment()
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def _host(self, database: DatabaseConfig) -> Host:
+        finish = install.finish(database.isolation)
+        if url := environment.external_url():
+            from hermetic.postgres.external import ExternalHost
+
+            return ExternalHost(self.config, database, finish, url)
+        from hermetic.postgres.private import PrivateHost
+
+        return PrivateHost(self.config, database, finish)
+
+    def _isolate(self, name: str, host: Host) -> None:
+        from hermetic.database.handle import Database
+        from hermetic.database.journaled import Journaled
+        from hermetic.database.recloned import Recloned
+
+        kind = Recloned if host.database.isolation == "clone" else Journaled
+        with host.coded_errors("X_TEST_DB_UNAVAILABLE", "the clone could not be opened"):
+            isolation = kind(host, partial(self._new_schema, name))
+        self._isolations[name] = self._resources.enter_context(closing(isolation))
+        self.databases[name] = Database(host.app, host.admin, self, partial(self.changes, name))
+        self._resources.callback(self.databases[name]._close)
+
+    def _new_schema(self, name: str) -> None:
+        self.databases[name]._close()
+        for listener in self.on_new_schema:
+            listener()
+
+    def _set_environment(self) -> None:
+        addresses = {name: host.app for name, host in self.hosts.items()}
+        token = all(host.has_token for host in self.hosts.values())
+        changes = environment.overrides(self.config, addresses, addresses.get(PRIMARY), token=token)
+        self._resources.callback(_put, {name: os.environ.get(name) for name in changes})
+        _put(changes)
+        if addresses:
+            self._resources.callback(guard.allow_only, guard.allow_only(changes[guard.VARIABLE]))
+            drivers.install()
+
+    @property
+    def current(self) -> Scope:
+        return self._entered[-1]
+
+    def enter(self, scope: Scope) -> None:
+        """Charge what happens from now on to `scope`."""
+        try:
+            # Right after a scope has ended there is nothing to settle: a call saved per test.
+            if not self._between_scopes:
+                self._settle(self.current)
+        finally:
+            self._between_scopes = False
+            self._entered.append(scope)
+
+    def pause(self, scope: Scope) -> None:
+        """Go back to the scope that this one interrupted, and keep what it did."""
+        self._exit(scope)
+        self._settle(scope)
+
+    def leave(self, scope: Scope) -> list[HermeticError]:
+        """Undo the current scope, and return what it did wrong."""
+        self._exit(scope)
+        errors = []
+        for name, isolation in self._isolations.items():
+            if self.broken:
+                break
+            self.databases[name]._leave(scope)
+            try:
+                if heir := self._heir(scope, isolation.host.database.reset):
+                    isolation.settle(scope, lasting=True)
+                    isolation.hand_over(scope, heir)
+                else:
+                    errors += isolation.undo(scope)
+            except BaseException as error:
+                raise self._break(isolation, error) from None
+        return errors
+
+    def abandon(self, scope: Scope) -> None:
+        """End the current scope without undoing it, because the run is ending too."""
+        self._exit(scope)
+
+    @contextmanager
+    def scope(self, label: str) -> Iterator[None]:
+        """A block that is always undone, whatever `reset` says."""
+        __tracebackhide__ = True
+        self.enter(block := Scope(label, "block"))
+        try:
+            yield
+        except BaseException as raised:
+            for error in self.leave(block):
+                raised.add_note(str(error))
+            raise
+        if errors := self.leave(block):
+            raise errors[0]
+
+    def changes(self, name: str, limit: int | None = None) -> "list[Change]":
+        isolation = self._isolations[name]
+        with isolation.host.coded_errors("X_DB_SERVER_LOST", "the journal could not be read"):
+            return isolation.changes(self.current, limit)
+
+    def keep(self, test: str) -> list[HermeticError]:
+        """Save the databases for `hermetic db shell`, once the current scope's locks are gone."""
+        from hermetic.database import kept
+
+        errors = []
+        for name, isolation in self._isolations.items():
+            self.databases[name]._leave(self.current)
+            with isolation.host.coded_errors("X_DB_SERVER_LOST", "the database could not be kept"):
+                errors += isolation.end_sessions(self.current)
+        kept.save(list(self.hosts.values()), test)
+        return errors
+
+    def _exit(self, scope: Scope) -> None:
+        if scope is not self.current:
+            if scope not in self._entered:
+                return
+            # A checkpoint that was entered and never left ends with the scope around it.
+            for inner in self._entered[self._entered.index(scope) + 1 :]:
+                for isolation in self._isolations.values():
+                    isolation.hand_over(inner, scope)
+        del self._entered[self._entered.index(scope) :]
+        self._between_scopes = len(self._entered) == 1
+
+    def _heir(self, scope: Scope, reset: str) -> Scope | None:
+        if reset == "test" or scope.width == "block":
+            return None
+        return self.run if reset == "never" else scope.file
+
+    def _settle(self, scope: Scope) -> None:
+        for isolation in () if self.broken else self._isolations.values():
+            try:
+                isolation.settle(scope)
+            except BaseException as error:
+                raise self._break(isolation, error) from None
+
+    def _break(self, isolation: "Isolation", error: BaseException) -> BaseException:
+        from hermetic.postgres.connection import ConnectionLost, Rejected
+
+        self.broken = True
+        if not isinstance(error, ConnectionLost | Rejected):
+            return error
+        # Class 57 is a server that is shutting down or has crashed.
+        if isinstance(error, ConnectionLost) or error.sqlstate.startswith("57"):
+            return isolation.host.failure("X_DB_SERVER_LOST", "the test server stopped answering")
+        return isolation.host.failure(
+            "X_DB_RESET_FAILED", f"the database was not put back: {error}"
+        )
+
+
+def _put(variables: dict[str, str | None]) -> None:
+    for name, content in variables.items():
+        if content is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = content

@@ -1,0 +1,40 @@
+import os
+
+import pytest
+from projects import Project
+
+from hermetic import cache
+from hermetic.config import POSTGRES_MAJORS
+
+# The oldest and the newest; `scripts/test --full` names them all.
+MAJORS = os.environ.get("HERMETIC_TEST_MAJORS", "").split() or [
+    str(POSTGRES_MAJORS[0]),
+    str(POSTGRES_MAJORS[-1]),
+]
+
+
+@pytest.fixture(params=MAJORS)
+def major(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def environment(tmp_path_factory):
+    """A cache of this run's own, which borrows the Postgres binaries that are already there."""
+    home = tmp_path_factory.mktemp("cache")
+    cache.binaries_home().mkdir(parents=True, exist_ok=True)
+    (home / "postgres").symlink_to(cache.binaries_home())
+    ours = ("PG", "PYTEST_", "HERMETIC_", "DATABASE_URL", "TEST_DATABASE_URL")
+    inherited = {name: to for name, to in os.environ.items() if not name.startswith(ours)}
+    # These plugins only slow each start. A test that needs one sets PYTEST_ADDOPTS itself.
+    unused = ("asyncio", "anyio", "hypothesispytest", "pytest_postgresql")
+    return inherited | {
+        "HERMETIC_CACHE_DIR": str(home),
+        "PYTEST_ADDOPTS": " ".join(f"-p no:{name}" for name in unused),
+        "COLUMNS": "200",
+    }
+
+
+@pytest.fixture
+def project(tmp_path, environment):
+    return Project(tmp_path / "project", environment)

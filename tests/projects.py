@@ -1,0 +1,100 @@
+"""Small projects on disk, run the way a user runs them: by pytest or the CLI, in a new process."""
+
+import json
+import re
+import subprocess
+import sys
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+TIMEOUT = 180
+
+PYTEST_SETTINGS = """
+[tool.pytest.ini_options]
+pythonpath = ["."]
+filterwarnings = ["error"]
+addopts = "-p no:cacheprovider -rfE"
+"""
+
+
+@dataclass
+class Run:
+    status: int
+    stdout: str
+    stderr: str
+
+    @property
+    def output(self):
+        return self.stdout + self.stderr
+
+    @property
+    def json(self):
+        return json.loads(self.stdout)
+
+    def expect(self, passed=0, failed=0, errors=0):
+        """Exactly these outcomes, and the exit status that goes with them."""
+        __tracebackhide__ = True
+        summaries = re.findall(r"^.* in \d+\.\d+s.*$", self.stdout, re.M)
+        assert summaries, self.output
+        found = re.findall(r"(\d+) (passed|failed|error|skipped)", summaries[-1])
+        wanted = {"passed": passed, "failed": failed, "error": errors}
+        counts = {outcome: int(count) for count, outcome in found}
+        assert counts == {name: n for name, n in wanted.items() if n}, self.output
+        assert bool(self.status) == bool(failed or errors), self.output
+        return self
+
+    def refused(self, code):
+        """It stopped with this error, once, and hermetic showed no traceback of its own."""
+        __tracebackhide__ = True
+        assert self.status != 0, self.output
+        assert len(re.findall(rf"^(?:ERROR: )?{code}:", self.output, re.M)) == 1, self.output
+        assert "fix: " in self.output, self.output
+        assert not re.search(r'File ".*/hermetic/.*", line', self.output), self.output
+        return self
+
+
+class Project:
+    def __init__(self, root: Path, environment):
+        self.root = root
+        self.environment = dict(environment)
+        root.mkdir(parents=True, exist_ok=True)
+
+    def write(self, name, content):
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(content))
+        return path
+
+    def configure(self, toml):
+        self.write("pyproject.toml", PYTEST_SETTINGS + textwrap.dedent(toml))
+
+    def schema(self, sql, settings="", postgres=None):
+        """One database migrated by this SQL. `settings` are more lines of its table."""
+        self.write("schema.sql", sql)
+        version = f'postgres = "{postgres}"\n' if postgres else ""
+        table = '[tool.hermetic.database]\nmigrate = { sql = "schema.sql" }\n'
+        self.configure(table + version + textwrap.dedent(settings))
+
+    def pytest_command(self, *arguments):
+        return [sys.executable, "-m", "pytest", *arguments]
+
+    def pytest(self, *arguments, **variables):
+        return self.run(self.pytest_command(*arguments), **variables)
+
+    def hermetic(self, *arguments, **variables):
+        return self.run([sys.executable, "-m", "hermetic", *arguments], **variables)
+
+    def run(self, command, **variables):
+        done = subprocess.run(
+            command,
+            cwd=self.root,
+            env=self.environment | variables,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=TIMEOUT,
+            check=False,
+        )
+        return Run(done.returncode, done.stdout, done.stderr)
