@@ -20,21 +20,14 @@ _RECORDS = ("journal", "orders", "sequences")
 
 class Journal:
     def __init__(self, admin: Address) -> None:
-        self._admin = admin
-        self._resets = self._rows = 0
-        self._horizon = 0
-        self.connection = self._connect()
-
-    def _connect(self) -> Connection:
-        self._horizon = 0
-        return Connection(
-            self._admin, ADMIN_SETTINGS | OWN_SESSION | {"lock_timeout": LOCK_TIMEOUT}
-        )
+        self._resets = self._rows = self._horizon = 0
+        settings = ADMIN_SETTINGS | OWN_SESSION | {"lock_timeout": LOCK_TIMEOUT}
+        self.connection = Connection(admin, settings)
 
     def reconnect(self) -> None:
         """Also forgets the statements that were prepared for an earlier schema."""
-        self.connection.close()
-        self.connection = self._connect()
+        self._horizon = 0
+        self.connection.reopen()
 
     def close(self) -> None:
         self.connection.close()
@@ -69,8 +62,11 @@ class Journal:
         self.reconnect()
         return moved
 
-    def settle(self, ending: int, *, with_order: bool) -> None:
-        self._horizon = self._call("select hermetic.settle($1, $2)", ending, with_order)
+    def settle(self, ending: int, *, with_order: bool) -> bool:
+        """Whether the epoch changed any row or sequence."""
+        sql = qualified("select * from hermetic.settle($1, $2)")
+        [(empty, self._horizon)] = self.connection.rows(sql, ending, with_order)
+        return not empty
 
     def undo(
         self, epochs: Sequence[int], method: str, *, beneath: bool, schema: Decimal | None
@@ -136,7 +132,7 @@ class Journal:
         self, files: Sequence[IO[bytes]], new_oids: Mapping[int, int], taken: int, *, beneath: bool
     ) -> None:
         self._call(
-            "update hermetic.journal set epoch = -1;"
+            "update hermetic.journal set epoch = 1e18;"
             "delete from hermetic.orders; delete from hermetic.sequences"
         )
         self.load(files, new_oids)

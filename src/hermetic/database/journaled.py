@@ -48,9 +48,14 @@ class Journaled(Isolation):
         new_schema = outcome != "rows" and self._journal.schema_changed(ending)
         if new_schema:
             self._schema_moves[scope] += self._journal.accept_schema(ending)
-        self._journal.settle(ending, with_order=not lasting)
+        changed = self._journal.settle(ending, with_order=not lasting)
         if new_schema:
             self._snapshot(scope)
+        elif not changed and not self._locks.any_held:
+            # With nothing to undo here, the scope does not count as older than those it lets in.
+            self._epochs[scope].pop()
+            if not self._epochs[scope]:
+                del self._epochs[scope]
 
     def undo(self, scope: Scope) -> list[HermeticError]:
         if scope not in self._epochs:

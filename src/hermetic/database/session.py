@@ -46,7 +46,6 @@ class Session:
             raise HermeticError("X_DB_QUERY_FAILED", f"{cause}:\n{redact.statement(query)}", fix)
         with self._lock:
             try:
-                self.stateful |= not plain
                 return self._run(sql, params, plain=plain)
             except Rejected as error:
                 failure = error
@@ -65,6 +64,9 @@ class Session:
         )
 
     def _run(self, sql: str, params: tuple[object, ...], *, plain: bool) -> list[Row]:
+        if self._connection and not self.stateful and self._connection.hung_up:
+            self._connection.reopen()
+        self.stateful |= not plain
         connection = self._connection = self._connection or Connection(self._address, {})
         if not plain or connection.prepared > _MOST_PREPARED:
             connection.forget_prepared()

@@ -37,6 +37,7 @@ class Snapshots:
         self.all = [Snapshot(None, 0, host.template)]
 
     def take(self, owner: Scope, epoch: int) -> Snapshot:
+        self._revive()
         traits = self._host.cluster.traits(self._host.admin.name)
         file = tempfile.TemporaryFile()  # noqa: SIM115 (closed by `discard`)
         self.all.append(snapshot := Snapshot(owner, epoch, dump=file, traits=traits))
@@ -61,6 +62,7 @@ class Snapshots:
 
     def clone(self, snapshot: Snapshot, furnish: Callable[[Snapshot, str], None] | None) -> None:
         """Replace the working database. `furnish` completes a dump that was just loaded."""
+        self._revive()
         if snapshot.database is None:
             assert snapshot.dump is not None
             assert snapshot.traits is not None
@@ -78,6 +80,12 @@ class Snapshots:
             _close(snapshot)
             if snapshot.database:
                 self._host.cluster.drop(snapshot.database)
+
+    def _revive(self) -> None:
+        connection = self._host.cluster.connection
+        if connection.hung_up:
+            connection.address = self._host.admin.at(connection.address.name)
+            connection.reopen()
 
     def close(self) -> None:
         for snapshot in self.all:

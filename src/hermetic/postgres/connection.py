@@ -1,5 +1,6 @@
 """Our own connections. All that hermetic knows of pg8000 as a client is here."""
 
+import select
 import socket
 import ssl
 from collections.abc import Callable, Mapping, Sequence
@@ -54,8 +55,12 @@ class Connection:
     """An autocommit connection. Parameters are written $1, $2."""
 
     def __init__(self, address: Address, settings: Mapping[str, str] = ADMIN_SETTINGS) -> None:
-        self.address = address
+        self.address, self._settings = address, settings
         self.columns: list[str] = []
+        self._open()
+
+    def _open(self) -> None:
+        address, settings = self.address, self._settings
         self._prepared: dict[tuple[str, tuple[int, ...]], tuple[bytes, Any, Any]] = {}
         try:
             self._socket = _dial(address)
@@ -76,10 +81,24 @@ class Connection:
             self._socket.close()
             raise
         self._client._usock.settimeout(None)
+        self._poll = select.poll()
+        self._poll.register(self._client._usock, select.POLLIN)
         for name in _BEYOND_PYTHON:
             for suffix in ("", "_ARRAY"):
                 oid = getattr(pg8000.converters, name + suffix)
                 self._client.register_in_adapter(oid, _or_text(self._client.pg_types[oid]))
+
+    def reopen(self) -> None:
+        self.close()
+        self._open()
+
+    @property
+    def hung_up(self) -> bool:
+        """Whether an idle session was ended, as by a test that ends all but its own.
+
+        A server speaks unasked only then, and to a session that has run LISTEN.
+        """
+        return bool(self._poll.poll(0))
 
     def __enter__(self) -> "Connection":
         return self

@@ -136,6 +136,9 @@ begin
     loop
         if tg_tag = 'REFRESH MATERIALIZED VIEW' then
             perform hermetic.mirror(command.objid, hermetic.now());
+            -- These cancel out, but have the view's order restored even if its rows are the same.
+            insert into hermetic.journal
+            select hermetic.now(), command.objid, sign, null, '' from unnest('{1, -1}'::integer[]) sign;
         elsif not command.creates then
             insert into hermetic.ddl values (hermetic.now());
         else

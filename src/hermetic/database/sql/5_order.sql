@@ -16,8 +16,9 @@ begin
     on conflict (rel, epoch) do update set images = excluded.images;
 end $$;
 
--- Rewrite the table from its first misplaced row on. Rows that `earlier` lacks go last.
-create function hermetic.reorder(rel oid, earlier text[]) returns void language plpgsql as $$
+-- Rewrite the table from its first misplaced row on, and return how many rows that took. Rows that
+-- `earlier` lacks go last.
+create function hermetic.reorder(rel oid, earlier text[]) returns integer language plpgsql as $$
 declare
     places tid[];
     images text[];
@@ -27,10 +28,11 @@ declare
     batch text[];
     landed tid[];
     ascending integer;
+    written integer := 0;
 begin
     execute 'execute scan_' || rel into places, images;
     if images = earlier or coalesce(cardinality(images), 0) not between 2 and 2000 then
-        return;
+        return 0;
     end if;
     select array_agg(image order by e.n, i.n) into wanted
     from (
@@ -43,7 +45,7 @@ begin
     select min(n) - 1 into done from unnest(images, wanted) with ordinality u (is_now, should_be, n)
     where is_now <> should_be;
     if done is null then
-        return;
+        return 0;
     end if;
     perform hermetic.remove_at(rel, places[done + 1:], images[done + 1:]);
     previous := places[done];
@@ -53,6 +55,7 @@ begin
     while done < cardinality(wanted) loop
         batch := wanted[done + 1:done + 100];
         landed := hermetic.insert(rel, batch);
+        written := written + cardinality(batch);
         select coalesce(min(n) - 1, cardinality(batch)) into ascending
         from unnest(landed, array_prepend(previous, landed)) with ordinality u (place, before, n)
         where place < before;
@@ -69,12 +72,13 @@ begin
         previous := coalesce(landed[ascending], previous);
         done := done + ascending;
     end loop;
+    return written;
 end $$;
 
-create function hermetic.reorder_unless_locked(rel oid, earlier text[]) returns void
+create function hermetic.reorder_unless_locked(rel oid, earlier text[]) returns integer
 language plpgsql set lock_timeout = '1ms' as $$
 begin
-    perform hermetic.reorder(rel, earlier);
+    return hermetic.reorder(rel, earlier);
 exception when lock_not_available then
-    null;  -- A fixture's open transaction pins rows where they are, and that matters more.
+    return 0;  -- A fixture's open transaction pins rows where they are, and that matters more.
 end $$;

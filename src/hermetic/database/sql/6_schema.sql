@@ -21,13 +21,16 @@ declare
 begin
     execute (
         select 'select sum(hashtextextended(version, 0)) from (' || string_agg(format(
-            'select %s::text from %I x', case relname
+            'select %s::text from %I x %s', case relname
                 when 'pg_class' then '(oid, relname, relnamespace, reloftype, relowner, relam,'
                     ' reltablespace, relpersistence, relkind, relnatts, relchecks, relrowsecurity,'
                     ' relforcerowsecurity, relreplident, relacl, reloptions, relpartbound)'
                 when 'pg_sequence' then 'x'
                 else 'xmin' end,
-            relname), ' union all ') || ') s (version)'
+            relname,
+            -- A session's first temporary table makes a schema that stays.
+            case relname when 'pg_namespace' then 'where nspname !~ ''^pg_(toast_)?temp_''' end
+        ), ' union all ') || ') s (version)'
         from pg_class
         where relnamespace = 'pg_catalog'::regnamespace and relkind = 'r' and not relisshared
           and relname !~ '^pg_(statistic$|statistic_ext_data|largeobject)'
@@ -110,6 +113,12 @@ begin
             null;  -- It goes with its table, or else the stamp tells.
         end;
     end loop;
+    if exists (
+        select from hermetic.journal join hermetic.tables using (rel)
+        where epoch > epochs[1] and epoch <> all(epochs) and rel not in (select oid from pg_class)
+    ) then
+        raise 'a row would outlive its table';
+    end if;
     stamp := hermetic.catalog_stamp();
     update hermetic.state set catalog = stamp
     where stamp + hermetic.settings_stamp(database) = catalog + settings - moved;

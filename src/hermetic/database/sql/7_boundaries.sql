@@ -56,7 +56,7 @@ begin
 end $$;
 
 -- The ending epoch's work stays for now: note where it left everything.
-create function hermetic.settle(ending bigint, with_order boolean) returns bigint
+create function hermetic.settle(ending bigint, with_order boolean, out empty boolean, out horizon bigint)
 language plpgsql as $$
 begin
     perform hermetic.capture_large_objects(ending);
@@ -66,14 +66,15 @@ begin
       and rel not in (
           select relation from pg_locks
           where mode = 'AccessExclusiveLock' and locktype = 'relation' and pid <> pg_backend_pid());
-    return hermetic.horizon();
+    empty := not exists (select from hermetic.journal where epoch = ending)
+        and not exists (select from hermetic.sequences where epoch = ending);
+    horizon := hermetic.horizon();
 end $$;
 
 -- Reverse these epochs' net row changes, and return how many rows that took.
---   method: 'place' finds rows where they landed; 'content' searches for them; 'gently' also
---           searches, and avoids the row locks of a transaction that has to stay open.
---   before: scan orders come from epochs before this one.
-create function hermetic.undo_rows(epochs bigint[], method text, before bigint) returns bigint
+-- The method 'place' finds rows where they landed, and 'content' searches for them. 'gently' also
+-- searches, and avoids the row locks of a transaction that has to stay open.
+create function hermetic.undo_rows(epochs bigint[], method text) returns bigint
 language plpgsql set enable_seqscan = off as $$
 declare
     change record;
@@ -85,16 +86,16 @@ begin
     for change in
         with entries as (delete from hermetic.journal where epoch = any(epochs) returning *)
         select nets.*, t.mirrored, t.silenced, t.prepared_for, case when disturbed is not null then (
-            select images from hermetic.orders o where o.rel = nets.rel and epoch < before
+            select images from hermetic.orders o where o.rel = nets.rel and epoch < since
             order by epoch desc limit 1) end as earlier
         from (
-            select rel,
+            select rel, min(since) as since,
                 array_agg(places[cardinality(places) + 1 - copy]) filter (where net > 0) as places,
                 array_agg(image) filter (where net > 0) as surplus,
                 array_agg(image) filter (where net < 0) as missing,
                 array_agg(image) filter (where lowest < 0) as disturbed
             from (
-                select rel, image, sum(sign)::integer as net, min(sign) as lowest,
+                select rel, image, sum(sign)::integer as net, min(sign) as lowest, min(epoch) as since,
                     array_agg(place) filter (where sign > 0) as places
                 from entries group by rel, image
             ) images, generate_series(1, greatest(abs(net), 1)) copy
@@ -127,14 +128,14 @@ begin
         if missing is not null then
             perform hermetic.insert(change.rel, missing);
         end if;
-        if change.earlier is null
-            or cardinality(change.disturbed) < 50 and not change.disturbed && change.earlier
+        if change.earlier is null or not change.mirrored
+            and cardinality(change.disturbed) < 50 and not change.disturbed && change.earlier
         then
             null;
         elsif method = 'gently' then
-            perform hermetic.reorder_unless_locked(change.rel, change.earlier);
+            total := total + hermetic.reorder_unless_locked(change.rel, change.earlier);
         else
-            perform hermetic.reorder(change.rel, change.earlier);
+            total := total + hermetic.reorder(change.rel, change.earlier);
         end if;
         if change.silenced then
             perform hermetic.unsilence(was);
@@ -155,7 +156,7 @@ declare
     total bigint;
 begin
     perform hermetic.capture_large_objects(epochs[cardinality(epochs)]);
-    total := hermetic.undo_rows(epochs, method, epochs[1]);
+    total := hermetic.undo_rows(epochs, method);
     if cardinality(epochs) > 1 then
         delete from hermetic.orders where epoch = any(epochs);
     end if;

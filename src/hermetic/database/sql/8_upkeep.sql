@@ -15,20 +15,21 @@ create function hermetic.renumber(olds oid[], news oid[]) returns void language 
     update hermetic.sequences set rel = m.new from unnest(olds, news) m (old, new) where rel = m.old;
 $$;
 
--- The clone's own entries are in epoch -1, and those of the scopes that live on were just loaded.
+-- The clone's own entries are in epoch 10^18, and those of the scopes that live on were just loaded.
 -- Change the rows by the difference. Epochs after `taken` are newer than the clone's schema.
 create function hermetic.replay(taken bigint, beneath boolean) returns void language plpgsql as $$
 declare
+    clone constant bigint := 1e18;
     touched constant oid[] := array(select distinct rel from hermetic.journal);
 begin
     if exists (
         select from hermetic.journal
-        where epoch > taken and rel not in (select rel from hermetic.tables)
+        where epoch > taken and epoch < clone and rel not in (select rel from hermetic.tables)
     ) then
         raise 'a row would outlive its table';
     end if;
-    insert into hermetic.journal select -1, rel, -sign, null, image from hermetic.journal where epoch >= 0;
-    perform hermetic.undo_rows('{-1}', 'content', 9223372036854775807);
+    insert into hermetic.journal select clone, rel, -sign, null, image from hermetic.journal where epoch < clone;
+    perform hermetic.undo_rows(array[clone], 'content');
     if beneath then
         perform hermetic.check_references(
             array(select rel from hermetic.tables where rel = any(touched)));
