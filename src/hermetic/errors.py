@@ -21,7 +21,7 @@ class HermeticError(Exception):
         self.code = code
         self.cause = redact.text(cause)
         self.fix = redact.text(fix)
-        self.at = at
+        self.at = at and redact.known(at)
         self.meta = meta or {}
         Exception.__init__(self, str(self))
 

@@ -1,4 +1,7 @@
-"""The one redactor: everything that hermetic prints passes through here."""
+"""The one redactor: everything that hermetic prints passes through here.
+
+It reads whatever an app stores or prints, so no pattern may take more than linear time.
+"""
 
 import re
 from collections.abc import Mapping
@@ -10,16 +13,40 @@ MASK = "***"
 # text around it says that it is a password.
 _SHORTEST_DISTINCT = 9
 
-_NAME = (
-    r"(?:passw(?:or)?d|passphrase|pwd|secret|token|credential|authorization|cookie|bearer"
-    r"|(?:api|access|private|signing|session|encryption)[_-]?key)"
+_WORD = (
+    r"(?:passw(?:or)?d|passphrase|(?-i:(?<!OLD)(?!PWD=/))pwd|secret(?!ar)|token(?!i[sz])|credential"
+    r"|authorization|cookie|bearer|(?:api|access|private|signing|session|encryption)[_-]?key)"
 )
-_CREDENTIAL = re.compile(_NAME, re.IGNORECASE)
-_URL_PASSWORD = re.compile(r"(://[^\s:/]{0,256}:)[^\s/]{1,1024}(?=@)")
-_QUOTED = r"'(?:[^']|'')*+(?:'|\Z)"
-_ASSIGNED = re.compile(rf"({_NAME}\w{{0,32}}=)(?:{_QUOTED}|[^\s&;,'\")]+)", re.IGNORECASE)
-_SQL_PASSWORD = re.compile(rf"(\bpassword\s+){_QUOTED}(?=\s|;|\Z)", re.IGNORECASE)
-_LITERAL = re.compile(rf"[eE]'(?:[^'\\]|\\.|'')*+(?:'|\Z)|{_QUOTED}|(\$\w*\$).*?(?:\1|\Z)", re.S)
+# token_count and password_changed_at say something about a credential, and hold none.
+_ABOUT = r"\w{0,32}?_(?:at|count|used|length|limit|type|encryption)\b"
+_NAME = rf"(?!(?<=max_)tokens){_WORD}(?!{_ABOUT})"
+_CREDENTIAL = re.compile(_NAME, re.I)
+
+# What a fix line or source code has in a credential's place: {db.password}, ${TOKEN} or "...".
+_STAND_IN = r"""["']?(?:\$?\{[A-Za-z_][\w.]{0,64}\}|\.\.\.)(?:["'@\s]|\Z)"""
+_PORT = r"""(?:\d{1,5}|\{[\w.]{1,64}\})[/?"']"""
+_URL_PASSWORD = re.compile(
+    rf"(://[^\s:/\[]*+:)(?!{_STAND_IN}|{_PORT})(?:[^\s/]+|(?:(?!://)[^\s@])++)(?=@)"
+)
+_SQL_STRING = r"[eE]'(?:[^'\\]|\\.?|'')*+(?:'|\Z)|'(?:[^']|'')*+(?:'|\Z)"
+_STRING = r"""'(?:[^'\\]|\\.?|'')*+(?:'|\Z)|"(?:[^"\\]|\\.?)*+(?:"|\Z)"""
+# Each holds the text that announces a credential, and then the credential.
+_ANNOUNCED = tuple(
+    re.compile(rf"({announcement})(?!{_STAND_IN})({credential})", re.I | re.S)
+    for announcement, credential in (
+        (rf"""{_NAME}\w{{0,32}}(?:["']: ?| = |=)""", _STRING),
+        (rf"{_NAME}\w{{0,32}}=", r"""(?!=)[^\s&;,'")]+"""),
+        (rf"{_NAME}\w{{0,32}}\)=\(", r"[^\n)]+"),
+        (r"""\bauthorization: (?:basic|bearer|token) """, r"""[^\s'"]+"""),
+        (r"""(?<!['"])\bpassword\s++""", _SQL_STRING),
+    )
+)
+# Comments and quoted names are matched too, so that an apostrophe in one opens no literal.
+_LITERAL = re.compile(
+    rf"""(--[^\n]*|/\*.*?(?:\*/|\Z)|"[^"]*+"?|(?![eE]')\w[\w$]*+)"""
+    rf"|{_SQL_STRING}|(\$\w*+\$).*?(?:\2|\Z)",
+    re.S,
+)
 
 _known: set[str] = set()
 
@@ -27,24 +54,36 @@ _known: set[str] = set()
 def remember(secret: str) -> None:
     """Mask this value wherever it appears from now on."""
     if len(secret) >= _SHORTEST_DISTINCT:
-        _known.update((secret, quote(secret, safe="")))
+        _known.update((secret, quote(secret, safe="", errors="surrogateescape")))
 
 
 def known(content: str) -> str:
     """Mask remembered values and URL passwords only: for text that others wrote, such as code."""
-    for secret in _known:
+    for secret in sorted(_known, key=len, reverse=True):  # One may hold another.
         content = content.replace(secret, MASK)
     return _URL_PASSWORD.sub(rf"\g<1>{MASK}", content)
 
 
 def text(content: str) -> str:
-    content = _ASSIGNED.sub(rf"\g<1>{MASK}", known(content))
-    return _SQL_PASSWORD.sub(rf"\g<1>'{MASK}'", content)
+    """Also mask whatever a name such as `password` or `api_key` announces."""
+    content = known(content)
+    if _CREDENTIAL.search(content):
+        for pattern in _ANNOUNCED:
+            content = pattern.sub(_mask_announced, content)
+    return content
+
+
+def _mask_announced(found: re.Match[str]) -> str:
+    opening = re.match(r"""[eE]?(['"])""", found[2])
+    mark = opening[1] if opening else ""
+    return f"{found[1]}{mark}{MASK}{mark}"
 
 
 def statement(sql: str) -> str:
     """Mask every literal of a statement that names a credential: any of them could be it."""
-    return text(_LITERAL.sub(f"'{MASK}'", sql) if _CREDENTIAL.search(sql) else sql)
+    if _CREDENTIAL.search(sql):
+        sql = _LITERAL.sub(lambda found: found[1] or f"'{MASK}'", sql)
+    return text(sql)
 
 
 def value(name: str, content: object) -> object:
