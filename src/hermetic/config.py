@@ -1,5 +1,7 @@
 """Read and validate [tool.hermetic]."""
 
+import codecs
+import os
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
@@ -15,6 +17,9 @@ POSTGRES_MAJORS = range(14, 19)
 ADDRESS_PARTS = ("url", "host", "port", "name", "user", "password")
 PLACEHOLDER = re.compile(r"(?<!\{)\{(\w+)\.(\w+)\}|\{(\{\w+\.\w+\})\}")
 
+_DATABASE_KEYS = ("migrate", "postgres", "packages", "reset", "role", "isolation", "collation")
+_SAVE_AS = "save it as UTF-8, without a byte-order mark"
+_TABLE_NAME = re.compile(r"(pytest[-_])?hermetic", re.I)
 _T = TypeVar("_T")
 _TYPE_NAMES = {
     str: "a string",
@@ -66,14 +71,20 @@ def find_pyproject(start: Path) -> Path | None:
 
 def read_pyproject(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError, RecursionError) as error:
-        raise HermeticError(
-            "X_CONFIG_INVALID",
-            f"{path.name} cannot be read: {error}",
-            "save it as valid TOML in UTF-8",
-            at=str(path),
-        ) from None
+        content = path.read_text(encoding="utf-8")
+        if not content.startswith("\ufeff"):
+            return tomllib.loads(content)
+        problem = "starts with a byte-order mark, which pytest and pip do not accept"
+        fix = _SAVE_AS
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        wide = error.object.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        problem, fix = "is UTF-16" if wide else f"is not UTF-8 at line {line}", _SAVE_AS
+    except OSError as error:
+        problem, fix = f"cannot be read: {error.strerror}", "check its permissions"
+    except (ValueError, RecursionError) as error:
+        problem, fix = f"is not valid TOML: {error}", "correct it there, and save it as UTF-8"
+    raise HermeticError("X_CONFIG_INVALID", f"{path.name} {problem}", fix, at=str(path))
 
 
 def load(start: Path) -> Config | None:
@@ -81,17 +92,22 @@ def load(start: Path) -> Config | None:
     path = find_pyproject(start)
     if path is None:
         return None
-    tools = _Table(path, "", read_pyproject(path)).table("tool")
-    for name in tools.content:
-        if name != "hermetic" and name.lower() in ("hermetic", "pytest-hermetic"):
-            raise tools.invalid(name, "is not the table's name", "write [tool.hermetic]")
+    document = _Table(path, "", read_pyproject(path))
+    _refuse_misnamed_table(document)
+    tools = document.table("tool")
     if "hermetic" not in tools.content:
         return None
-    top = tools.table("hermetic").only("database", "databases", "env")
+    top = tools.table("hermetic")
+    more = top.table("databases")
+    for table in (top, more):
+        for key in table.content:
+            if key in _DATABASE_KEYS:
+                fix = "move it under [tool.hermetic.database]"
+                raise table.invalid(key, "is in the wrong table", fix)
+    top.only("database", "databases", "env")
     databases = {}
     if "database" in top.content:
         databases[PRIMARY] = _database(PRIMARY, top.table("database"))
-    more = top.table("databases")
     for name in more.content:
         if name == PRIMARY or not re.fullmatch(r"[a-z][a-z0-9_]{0,29}", name):
             fix = f'use up to 30 of a-z, 0-9 and _; "{PRIMARY}" is [tool.hermetic.database]'
@@ -100,8 +116,16 @@ def load(start: Path) -> Config | None:
     return Config(path.parent, databases, _env(top.table("env"), databases))
 
 
+def _refuse_misnamed_table(document: "_Table") -> None:
+    """Ignoring it would leave the tests to run on whatever DATABASE_URL holds."""
+    for table in (document, *(document.table(k) for k in document.content if k.lower() == "tool")):
+        for key in table.content:
+            if _TABLE_NAME.fullmatch(key) and table.name + key != "tool.hermetic":
+                raise table.invalid(key, "is not the table's name", "write [tool.hermetic]")
+
+
 def _database(name: str, table: "_Table") -> DatabaseConfig:
-    table.only("migrate", "postgres", "packages", "reset", "role", "isolation", "collation")
+    table.only(*_DATABASE_KEYS)
     major = table.choice("postgres", map(str, POSTGRES_MAJORS))
     database = DatabaseConfig(
         name,
@@ -147,11 +171,17 @@ def _env(table: "_Table", databases: Iterable[str]) -> dict[str, str]:
         content = table.get(name, str) or ""
         if not name or "=" in name or "\0" in name + content:
             raise table.invalid(name, "cannot be an environment variable", "remove = and NUL")
+        try:
+            os.fsencode(name + content)
+        except UnicodeEncodeError as error:
+            problem = f"does not fit this locale's encoding, {error.encoding}"
+            raise table.invalid(name, problem, "export PYTHONUTF8=1") from None
         for found in PLACEHOLDER.finditer(content):
             if found[1] and found[0] not in valid:
-                fix = (
-                    f"write {nearest(found[0], valid)}" if valid else "add [tool.hermetic.database]"
-                )
+                fix = "add [tool.hermetic.database]"
+                if valid:
+                    fix = f"write {nearest(found[0], valid)}"
+                fix += f", or write {{{found[0]}}} to keep the braces"
                 raise table.invalid(name, f"uses the unknown placeholder {found[0]}", fix)
     return dict(table.content)
 
@@ -180,9 +210,10 @@ class _Table:
         if found is None or isinstance(found, kind):
             return found
         actual = _TYPE_NAMES.get(type(found), "a date")
+        meant = str(found) if type(found) in (str, int, float) else "..."
         example: dict[type, str] = {
-            str: f'{key} = "..."',
-            list: f'{key} = ["..."]',
+            str: f'{key} = "{meant}"',
+            list: f'{key} = ["{meant}"]',
             dict: f"[{self.name}{key}]",
         }
         problem = f"must be {_TYPE_NAMES[kind]}, not {actual}"

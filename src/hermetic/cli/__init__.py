@@ -1,6 +1,7 @@
 """The `hermetic` command. Each module here has `configure(parser)` and `run(options)`."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -41,7 +42,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         result = Result([error.finding()])
     except KeyboardInterrupt:
         return INTERRUPTED
-    result.show(as_json=as_json)
+    try:
+        result.show(as_json=as_json)
+    except BrokenPipeError:  # As under `| head`. Python flushes once more when it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return result.status
 
 

@@ -7,6 +7,9 @@ from pathlib import Path
 from hermetic import cache, config
 from hermetic.cli.result import Result
 
+# HERMETIC_CACHE_DIR may name a folder that also holds the user's own `projects` or `postgres`.
+_DIGEST = "[0-9a-f]" * len(cache.digest())
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -21,7 +24,7 @@ def run(options: argparse.Namespace) -> Result:
     project = config.load(Path.cwd())
     folders = [cache.project_folder(project.root)] if project else []
     if options.all:
-        folders = list(cache.home().glob("projects/*"))
+        folders = list(cache.home().glob(f"projects/{_DIGEST}"))
     removed = {"servers": scratch.sweep(), "templates": 0, "databases": 0}
     with cache.coded_errors(cache.home()):
         removed["templates"] = sum(map(cache.remove_project_folder, folders))
@@ -29,12 +32,24 @@ def run(options: argparse.Namespace) -> Result:
         if (cache.home() / "initdb").exists():
             cache.Store(cache.home() / "initdb").clear()
         if options.all and not scratch.any_running():
-            shutil.rmtree(cache.binaries_home(), ignore_errors=True)
+            removed["binaries"] = _clean_binaries(cache.binaries_home())
     if url := environment.external_url():
         templates, removed["databases"] = _clean_external(url, project, everything=options.all)
         removed["templates"] += templates
     summary = ", ".join(f"{name}: {count}" for name, count in removed.items())
     return Result(data={"removed": removed}, lines=[f"Removed {summary}"])
+
+
+def _clean_binaries(home: Path) -> int:
+    if not home.exists():
+        return 0
+    with cache.exclusively(home, wait=False) as held:
+        if not held:
+            return 0
+        prefixes = [marker.parent for marker in home.glob("[0-9][0-9]*/conda-meta")]
+        for folder in (*prefixes, home / "downloads/index", home / "downloads/packages"):
+            shutil.rmtree(folder, ignore_errors=True)
+    return len(prefixes)
 
 
 def _clean_external(

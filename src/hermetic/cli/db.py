@@ -3,15 +3,15 @@
 import argparse
 import os
 import sys
-import tempfile
 from contextlib import closing
-from dataclasses import replace
+from tempfile import TemporaryFile
+from typing import IO
 
 from hermetic import redact
 from hermetic.cli import foreground
 from hermetic.cli.result import Result, project
 from hermetic.config import PRIMARY
-from hermetic.errors import HermeticError, nearest
+from hermetic.errors import HermeticError, nearest, tail
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -19,6 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     summary = "open psql on the database that --keep-db kept, or else on a newly migrated one"
     shell = actions.add_parser("shell", help=summary, description=summary)
     shell.add_argument("name", nargs="?", default=PRIMARY, help="which of several databases")
+    shell.add_argument("--json", action="store_true", help="print one JSON document")
     shell.add_argument("--fresh", action="store_true", help="ignore a kept database")
     shell.add_argument("--admin", action="store_true", help="connect as a superuser")
     shell.epilog = "Arguments after -- go to psql. Changes last until the shell ends."
@@ -34,7 +35,7 @@ def run(options: argparse.Namespace) -> Result:
         if config.databases:
             fix = f"hermetic db shell {nearest(options.name, config.databases)}"
         raise HermeticError("X_CONFIG_INVALID", f'no database "{options.name}" is configured', fix)
-    with closing(Sandbox(config)) as sandbox, tempfile.TemporaryFile("w+") as output:
+    with closing(Sandbox(config)) as sandbox, TemporaryFile() as output, TemporaryFile() as errors:
         sandbox.open()
         host = sandbox.hosts[options.name]
         with host.coded_errors("X_DB_RESET_FAILED", "the kept database could not be loaded"):
@@ -46,10 +47,18 @@ def run(options: argparse.Namespace) -> Result:
             [host.binaries.program("psql"), *options.passed_on],
             env=os.environ | address.libpq_environment(),
             stdout=output if options.json else None,
+            stderr=errors if options.json else None,
         )
-        output.seek(0)
-        result = Result(data={"kept": test, "output": redact.known(output.read())})
+        result = Result(data={"kept": test, "output": _read(output)}, already_shown=True)
+        said = _read(errors)
+    sys.stderr.write(said)
     if status:
-        error = HermeticError("X_DB_QUERY_FAILED", f"psql exited with {status}", "see its message")
-        result = replace(result, findings=[error.finding()], already_shown=True)
+        cause = f"psql exited with {status}:\n{tail(said)}"
+        fix = "correct the statement or option; `hermetic db shell -- --help` lists psql's"
+        result.findings.append(HermeticError("X_DB_QUERY_FAILED", cause, fix).finding())
     return result
+
+
+def _read(file: IO[bytes]) -> str:
+    file.seek(0)
+    return redact.known(file.read().decode(errors="replace"))

@@ -1,5 +1,6 @@
 """What a command returns, and how that is printed."""
 
+import io
 import json
 import sys
 from dataclasses import dataclass, field
@@ -30,8 +31,10 @@ class Result:
     def show(self, *, as_json: bool) -> None:
         if as_json:
             document = {"ok": not self.findings, "findings": self.findings, "data": self.data}
-            print(json.dumps(document, indent=2))
+            print(json.dumps(document, indent=2), flush=True)
             return
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # A path can hold any bytes.
         for line in self.lines:
             print(line, flush=True)
         for finding in () if self.already_shown else self.findings:
