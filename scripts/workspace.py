@@ -1,0 +1,76 @@
+"""The set-up that the scripts share: a virtual environment that holds the pinned packages."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+if sys.version_info < (3, 11):  # noqa: UP036 (python3 may be any version)
+    sys.exit(f"This needs Python 3.11 or newer, and python3 is {sys.version.split()[0]}.")
+
+import tomllib
+
+ROOT = Path(__file__).resolve().parents[1]
+EXAMPLE = ROOT / "examples" / "fastapi_notes"
+VENV = Path(os.environ.get("HERMETIC_VENV") or ROOT / ".venv").absolute()
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
+
+
+def read_pins(prefix: str = "") -> dict[str, str]:
+    """The versions on those lines of pins.txt that begin with `prefix`, by package."""
+    content = (ROOT / "pins.txt").read_text(encoding="utf-8")
+    return dict(re.findall(rf"^{prefix}([\w.-]+)==(\S+)", content, re.M))
+
+
+PINS = read_pins()
+
+
+def run(*command: object, cwd: Path = ROOT, **variables: str) -> None:
+    """A command that fails ends the script, with its status."""
+    words = [str(word) for word in command]
+    try:
+        status = subprocess.call(words, cwd=cwd, env=os.environ | variables)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    if status:
+        print(f"failed: {shlex.join(words)}", file=sys.stderr)
+        sys.exit(status)
+
+
+class Environment:
+    """Each step of the set-up runs again only when the pins or pyproject.toml have changed."""
+
+    def __init__(self, folder: Path = VENV, pins: Mapping[str, str] = PINS) -> None:
+        self.folder, self.python = folder, folder / "bin" / "python"
+        self._pins = "\n".join(f"{name}=={version}" for name, version in pins.items())
+        if not (self.python.exists() and self.program("pip").exists()):
+            run(sys.executable, "-m", "venv", folder)
+
+    def program(self, name: str) -> Path:
+        return self.folder / "bin" / name
+
+    def install(self, *groups: str) -> None:
+        """This checkout, editable, and these dependency groups of pyproject.toml."""
+        wanted = [name for group in groups for name in PROJECT["dependency-groups"][group]]
+        self._pip_once("+".join(groups), "install", "--editable", ROOT, *wanted)
+
+    def fill_wheelhouse(self) -> None:
+        """What it takes to build and install hermetic with no network."""
+        wanted = PROJECT["project"]["dependencies"] + PROJECT["build-system"]["requires"]
+        self._pip_once("wheelhouse", "wheel", "--wheel-dir", self.folder / "wheelhouse", *wanted)
+
+    def _pip_once(self, step: str, *arguments: object) -> None:
+        stamp = self.folder / f"{step}.done"
+        state = repr((self._pins, PROJECT, str(ROOT)))
+        if stamp.exists() and stamp.read_text(encoding="utf-8") == state:
+            return
+        print(f"== setting up {self.folder.name}: {step}", flush=True)
+        pins = self.folder / "pins.txt"
+        pins.write_text(self._pins)
+        pip = (self.python, "-m", "pip", "--quiet", "--disable-pip-version-check")
+        # Unlike --constraint, the variable also reaches the environment that builds our wheel.
+        run(*pip, *arguments, PIP_CONSTRAINT=pins.as_uri())
+        stamp.write_text(state, encoding="utf-8")
