@@ -41,6 +41,13 @@ def start_up(tables):
     report("    ours over that", warm / plain, "x", "at most 2.5")
 
 
+def proportional_size(process):
+    try:
+        return process.memory_full_info().pss
+    except psutil.NoSuchProcess:
+        return 0
+
+
 def memory():
     """Proportional set sizes of the keeper and all below it, plus the blocks of its files."""
     with sandbox(schema(200) + SEED) as opened:
@@ -50,7 +57,7 @@ def memory():
             processes = psutil.Process().children(recursive=True)
             folder = Path(processes[0].cwd())
             files = sum(path.stat().st_blocks * 512 for path in folder.rglob("*"))
-            peak = max(peak, files + sum(p.memory_full_info().pss for p in processes))
+            peak = max(peak, files + sum(map(proportional_size, processes)))
     report("a worker's server with its files, peak in 5,000 tests", peak / 1e6, "MB", "at most 150")
 
 

@@ -14,7 +14,7 @@ def resets(opened, write, count):
             scope = Scope("a test", "test")
             entering = timed(lambda scope=scope: opened.enter(scope))
             write(connection)
-            times.append(entering + timed(lambda scope=scope: opened.leave(scope)))
+            times.append(entering + timed(lambda scope=scope: opened.leave(scope) + opened.wait()))
         assert connection.execute("select count(*) from t1").fetchone() == (0,)
     return times
 
@@ -65,7 +65,7 @@ def main():
             for _ in range(5):
                 opened.enter(scope := Scope("a test", "test"))
                 alter(None)
-                times.append(timed(lambda scope=scope: opened.leave(scope)))
+                times.append(timed(lambda scope=scope: opened.leave(scope) + opened.wait()))
             report(f"  after a table was {kind}", median(times), "ms")
         plain_database("plain", schema(200) + SEED)
         for name, peer, target in (

@@ -7,7 +7,7 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +19,8 @@ from hermetic.errors import HermeticError, disk_full
 
 FORMAT = 1
 KEPT_ENTRIES = 2
+# Conda has room for 255 bytes of prefix in a program, and each installation's name takes some.
+LONGEST_BINARIES_HOME = 230
 
 
 def home() -> Path:
@@ -27,10 +29,16 @@ def home() -> Path:
 
 
 def binaries_home() -> Path:
-    """Under root, Postgres runs as `nobody`, who cannot look into root's home."""
-    if os.geteuid() == 0 and not os.environ.get("HERMETIC_CACHE_DIR"):
-        return platformdirs.site_cache_path("hermetic") / "postgres"
-    return (home() / "postgres").resolve()
+    """In the cache, unless that path is too long for conda, or is in root's home.
+
+    Under root, Postgres runs as `nobody`, who cannot look in there.
+    """
+    if os.environ.get("HERMETIC_CACHE_DIR"):
+        chosen = (home() / "postgres").resolve()
+        if len(os.fsencode(chosen)) <= LONGEST_BINARIES_HOME:
+            return chosen
+    usual = platformdirs.site_cache_path if os.geteuid() == 0 else platformdirs.user_cache_path
+    return (usual("hermetic") / "postgres").resolve()
 
 
 def digest(*parts: object) -> str:
@@ -143,13 +151,16 @@ class Store:
             if entry := self._open(path):
                 yield entry
 
-    def add(self, source: Path, manifest: dict[str, Any]) -> Entry:
-        """Copy `source` in. The caller holds `exclusively(self.path)`."""
+    def add(self, fill: Callable[[Path], dict[str, Any]]) -> Entry:
+        """`fill` creates the folder it is given and returns the manifest.
+
+        The caller holds `exclusively(self.path)`.
+        """
         with coded_errors(self.path):
             self._evict(keep=KEPT_ENTRIES)
             draft = Path(tempfile.mkdtemp(prefix="draft-", dir=self.path))
             try:
-                shutil.copytree(source, draft / "data", copy_function=_copy)
+                manifest = fill(draft / "data")
                 (draft / "entry.json").write_text(json.dumps({"format": FORMAT, **manifest}))
                 path = draft.rename(self.path / draft.name.replace("draft", "entry", 1))
             finally:
@@ -161,8 +172,9 @@ class Store:
 
     def discard(self, entry: Entry) -> None:
         """Make a damaged entry a miss for every later run, even while others hold it."""
-        (entry.path / "entry.json").unlink(missing_ok=True)
-        os.utime(entry.path, (0, 0))
+        with coded_errors(self.path):
+            (entry.path / "entry.json").unlink(missing_ok=True)
+            os.utime(entry.path, (0, 0))
 
     def clear(self) -> int:
         with exclusively(self.path, wait=False) as held:
@@ -197,9 +209,3 @@ class Store:
         for draft in self.path.glob("draft-*"):
             shutil.rmtree(draft, ignore_errors=True)
         return removed
-
-
-def _copy(source: str, target: str) -> None:
-    """copytree gathers OSErrors into a list without their errno; a full disk must get through."""
-    with coded_errors(Path(target).parent):
-        shutil.copyfile(source, target)

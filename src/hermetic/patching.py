@@ -13,10 +13,9 @@ _waiting: "dict[str, list[Callable[[ModuleType], None]]]" = {}
 
 
 def when_imported(name: str, action: "Callable[[ModuleType], None]") -> None:
-    """Call `action` with the module now if it is loaded, and else as soon as it is."""
-    if name in sys.modules:
+    """Call `action` with the module now if it is loaded, and whenever it is loaded later."""
+    if sys.modules.get(name) is not None:
         action(sys.modules[name])
-        return
     _waiting.setdefault(name, []).append(action)
     if _Finder not in sys.meta_path:
         sys.meta_path.insert(0, _Finder)
@@ -29,10 +28,11 @@ class _Finder:
             return None
         # Later finders only: one that is in front of us may itself be delegating to us.
         for finder in sys.meta_path[sys.meta_path.index(cls) + 1 :]:
-            spec = finder.find_spec(name, path, target)
+            spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
             if spec is not None:
-                loader: Any = _Loader(spec.loader)
-                spec.loader = loader
+                if spec.loader is not None:  # A mere folder of that name has none.
+                    loader: Any = _Loader(spec.loader)
+                    spec.loader = loader
                 return spec
         return None
 
@@ -45,6 +45,7 @@ class _Loader:
         return getattr(self._loader, name)
 
     def exec_module(self, module: "Any") -> None:
+        __tracebackhide__ = True
         module.__spec__.loader = module.__loader__ = self._loader
         self._loader.exec_module(module)
         for action in _waiting.get(module.__name__, ()):

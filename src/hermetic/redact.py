@@ -54,7 +54,11 @@ _known: set[str] = set()
 def remember(secret: str) -> None:
     """Mask this value wherever it appears from now on."""
     if len(secret) >= _SHORTEST_DISTINCT:
-        _known.update((secret, quote(secret, safe="", errors="surrogateescape")))
+        _known.add(quote(secret, safe="", errors="surrogateescape"))
+        in_conninfo = re.sub(r"[\\']", r"\\\g<0>", secret)
+        for form in (secret, in_conninfo):
+            # A traceback shows it within a longer string, quoted either way.
+            _known.update((form, repr(form)[1:-1], repr(f'"{form}')[2:-1]))
 
 
 def known(content: str) -> str:

@@ -108,12 +108,13 @@ class Sandbox:
     def current(self) -> Scope:
         return self._entered[-1]
 
-    def enter(self, scope: Scope) -> None:
-        """Charge what happens from now on to `scope`."""
+    def enter(self, scope: Scope) -> list[HermeticError]:
+        """Charge what happens from now on to `scope`. Returns what `wait` does."""
         try:
-            # Right after a scope has ended there is nothing to settle: a call saved per test.
-            if not self._between_scopes:
-                self._settle(self.current)
+            if self._between_scopes:  # Nothing has happened that could need settling.
+                return self.wait()
+            self._settle(self.current)
+            return []
         finally:
             self._between_scopes = False
             self._entered.append(scope)
@@ -124,22 +125,29 @@ class Sandbox:
         self._settle(scope)
 
     def leave(self, scope: Scope) -> list[HermeticError]:
-        """Undo the current scope, and return what it did wrong."""
+        """Undo the current scope, and return what it did wrong.
+
+        If it interrupted no other, the undo may still be running until the next `enter` or `wait`.
+        """
         self._exit(scope)
-        errors = []
-        for name, isolation in self._isolations.items():
-            if self.broken:
-                break
-            self.databases[name]._leave(scope)
-            try:
-                if heir := self._heir(scope, isolation.host.database.reset):
-                    isolation.settle(scope, lasting=True)
-                    isolation.hand_over(scope, heir)
-                else:
-                    errors += isolation.undo(scope)
-            except BaseException as error:
-                raise self._break(isolation, error) from None
-        return errors
+        errors = self._each(partial(self._undo, scope))
+        return errors if self._between_scopes else errors + self.wait()
+
+    def wait(self) -> list[HermeticError]:
+        """Let the last undo end, and return what more it found wrong."""
+        return self._each(lambda isolation: isolation.wait())
+
+    def _undo(self, scope: Scope, isolation: "Isolation") -> list[HermeticError]:
+        database = isolation.host.database
+        self.databases[database.name]._leave(scope)
+        if database.reset == "test" or scope.width == "block":
+            return isolation.undo(scope)
+        heir = self.run if database.reset == "never" else scope.file
+        if heir is None:
+            return isolation.undo(scope)
+        isolation.settle(scope, lasting=True)
+        isolation.hand_over(scope, heir)
+        return []
 
     def abandon(self, scope: Scope) -> None:
         """End the current scope without undoing it, because the run is ending too."""
@@ -153,10 +161,10 @@ class Sandbox:
         try:
             yield
         except BaseException as raised:
-            for error in self.leave(block):
+            for error in self.leave(block) + self.wait():
                 raised.add_note(str(error))
             raise
-        if errors := self.leave(block):
+        if errors := self.leave(block) + self.wait():
             raise errors[0]
 
     def changes(self, name: str, limit: int | None = None) -> "list[Change]":
@@ -187,17 +195,19 @@ class Sandbox:
         del self._entered[self._entered.index(scope) :]
         self._between_scopes = len(self._entered) == 1
 
-    def _heir(self, scope: Scope, reset: str) -> Scope | None:
-        if reset == "test" or scope.width == "block":
-            return None
-        return self.run if reset == "never" else scope.file
-
     def _settle(self, scope: Scope) -> None:
+        self._each(lambda isolation: isolation.settle(scope))
+
+    def _each(
+        self, step: "Callable[[Isolation], list[HermeticError] | None]"
+    ) -> list[HermeticError]:
+        errors: list[HermeticError] = []
         for isolation in () if self.broken else self._isolations.values():
             try:
-                isolation.settle(scope)
+                errors += step(isolation) or ()
             except BaseException as error:
                 raise self._break(isolation, error) from None
+        return errors
 
     def _break(self, isolation: "Isolation", error: BaseException) -> BaseException:
         from hermetic.postgres.connection import ConnectionLost, Rejected

@@ -36,7 +36,8 @@ def test_statements_and_rows(notes):
         def test_errors_are_coded(db):
             with pytest.raises(hermetic.HermeticError) as caught:
                 db.sql("insert into roles (name) values (%s)", "owner")
-            assert (caught.value.code, caught.value.meta["sqlstate"]) == ("X_DB_QUERY_FAILED", "23505")
+            assert caught.value.code == "X_DB_QUERY_FAILED"
+            assert caught.value.meta["sqlstate"] == "23505"
             with pytest.raises(hermetic.HermeticError, match="has 2 %s and was given 1"):
                 db.sql("select %s, %s", 1)
 
@@ -94,7 +95,8 @@ def test_changes_are_net(project, major):
             ]
 
         def test_odd_names(db):
-            db.sql('create table "a{b} hermetic.c" ("x{0}" integer); insert into "a{b} hermetic.c" values (1)')
+            db.sql('create table "a{b} hermetic.c" ("x{0}" integer)')
+            db.sql('insert into "a{b} hermetic.c" values (1)')
             assert [(c.table, c.after) for c in db.changes()] == [("a{b} hermetic.c", {"x{0}": 1})]
         """,
     )
@@ -111,7 +113,8 @@ def test_a_failed_tests_report_shows_its_changes_and_no_secret(notes):
         def test_fails(db):
             db.sql("update roles set name = 'boss' where id = 1")
             db.sql("insert into users (name) select 'u' || n from generate_series(1, 500) n")
-            db.sql("insert into logins values (%s, %s)", "hunter" + "2", {"api_key": "hunter" + "3"})
+            settings = {"api_key": "hunter" + "3"}
+            db.sql("insert into logins values (%s, %s)", "hunter" + "2", settings)
             with open("password", "w") as file:
                 file.write(os.environ["PGPASSWORD"])
             print(db.url)

@@ -36,7 +36,8 @@ def test_what_outlives_its_test_is_ended_and_named(notes, statement, what):
         def test_next(db, connections):
             db.sql("set lock_timeout = '20s'; select pg_advisory_lock(7); update roles set id = id")
             assert db.value("insert into users default values returning id") == 1
-            assert connections[1].execute("select name from roles where id = 1").fetchone() == ("owner",)
+            found = connections[1].execute("select name from roles where id = 1")
+            assert found.fetchone() == ("owner",)
         """,
     )
     run = notes.pytest(TIDY="").expect(passed=2, errors=1)
@@ -55,12 +56,14 @@ def test_a_test_that_fails_before_its_commit(each_major):
 
         def test_culprit():
             connection = engine.connect()
-            connection.exec_driver_sql("insert into users (name) values ('token: ' || 'hunter' || 2)")
+            insert = "insert into users (name) values ('token: ' || 'hunter' || 2)"
+            connection.exec_driver_sql(insert)
             assert False
 
         def test_next():
             with engine.begin() as connection:
-                assert connection.exec_driver_sql("insert into users default values returning id").scalar() == 1
+                insert = "insert into users default values returning id"
+                assert connection.exec_driver_sql(insert).scalar() == 1
         """,
     )
     run = each_major.pytest("--tb=line", "--show-capture=all", "--tb=short").expect(1, failed=1)
@@ -144,7 +147,8 @@ def test_the_rollback_recipe_keeps_working(notes):
         @pytest.mark.parametrize("again", range(3))
         def test_it(outer, again):
             with outer.transaction(force_rollback=True):
-                assert outer.execute("insert into users default values returning id").fetchone() == (1,)
+                made = outer.execute("insert into users default values returning id")
+                assert made.fetchone() == (1,)
         """,
     )
     notes.pytest().expect(passed=3)

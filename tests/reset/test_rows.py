@@ -122,7 +122,8 @@ def test_a_sequence_moved_without_any_commit_is_rewound(each_major):
 
         @pytest.mark.parametrize("again", range(3))
         def test_rolled_back(connection, again):
-            assert connection.execute("insert into roles default values returning id").fetchone() == (4,)
+            made = connection.execute("insert into roles default values returning id")
+            assert made.fetchone() == (4,)
             connection.rollback()
         """,
     )
@@ -171,7 +172,8 @@ def test_newer_kinds_of_column_and_sequence(project):
                 yield connection
 
         @pytest.mark.parametrize("write", [
-            "select nextval('tickets')", "select nextval('tickets')", "update t set a = 5 where a = 1",
+            "select nextval('tickets')", "select nextval('tickets')",
+            "update t set a = 5 where a = 1",
             "truncate t", "insert into t (a) values (3)", "select 1",
         ])
         def test_it(connection, write):

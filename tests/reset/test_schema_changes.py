@@ -9,7 +9,8 @@ CHANGES = [
     "alter table users rename to people; create table users (other text)",
     "drop schema public cascade; create schema public",
     "alter table roles alter id type integer using id + 0; delete from users",
-    "create table extra (id serial, user_id integer references users); insert into extra default values",
+    "create table extra (id serial, user_id integer references users);"
+    "insert into extra default values",
     "create type mood as enum ('ok'); create view v as table users; create index on users (name)",
     "create or replace function answer() returns integer language sql as 'select 0'",
     "create table gone (id integer); drop table gone",
@@ -146,7 +147,9 @@ def test_ddl_lasts_as_long_as_its_fixture(notes, early, late, users, tables):
         f"""
         import pytest
 
-        @pytest.mark.parametrize("change", ["delete from users", "drop table users cascade", "select"])
+        @pytest.mark.parametrize(
+            "change", ["delete from users", "drop table users cascade", "select"]
+        )
         def test_it(db, change):
             assert db.value("select count(*) from users") == {users}
             assert db.sql("table roles")[0] == (1, "owner")
@@ -173,7 +176,7 @@ def test_a_fixture_that_builds_on_a_narrower_ones_ddl(notes, early, late):
     notes.write("test_a.py", "def test_first(early): pass\ndef test_second(late): pass")
     notes.write(
         "test_b.py",
-        f"""
+        """
         import pytest
 
         @pytest.mark.parametrize("again", range(2))
@@ -277,7 +280,8 @@ def test_only_a_real_schema_change_ends_connections(notes):
             "select",
         ])
         def test_it(db, held, change):
-            assert held.execute("select count(*), to_regclass('added') from roles").fetchone() == (3, None)
+            found = held.execute("select count(*), to_regclass('added') from roles")
+            assert found.fetchone() == (3, None)
             db.sql(change)
         """,
     )

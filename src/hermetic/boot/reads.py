@@ -17,11 +17,11 @@ def record(log: str) -> None:
     def note(kind: bytes, path: object) -> None:
         if isinstance(path, str | bytes | os.PathLike):
             name = os.path.abspath(os.fsdecode(path))
-            if name.endswith(".pyc") and "__pycache__" in name and name.count(".") > 1:
-                try:
+            if name.endswith(".pyc"):
+                try:  # noqa: SIM105 (contextlib is one more import in every child)
                     name = source_from_cache(name)
                 except ValueError:
-                    return
+                    pass  # Bytecode that has no source is an input itself.
             line = kind + os.fsencode(name) + b"\0"
             if line not in seen:
                 seen.add(line)

@@ -18,30 +18,51 @@ def install() -> None:
     global _installed
     if not _installed:
         _installed = True
-        when_imported("psycopg", _psycopg)
-        when_imported("psycopg2", _psycopg2)
-        when_imported("asyncpg", _asyncpg)
-        when_imported("pg8000", _pg8000)
+        for name in _PATCHES:
+            when_imported(name, _patch)
+
+
+def _patch(driver: "Any") -> None:
+    """A driver that cannot be guarded does not load, since it could reach any database."""
+    __tracebackhide__ = True
+    # Loading the guard fixes what it allows, before the app can clear its environment.
+    import hermetic.postgres.guard  # noqa: F401
+
+    try:
+        _PATCHES[driver.__name__](driver)
+    except AttributeError as error:
+        raise _unsupported(driver, error) from None
+
+
+def _unsupported(driver: "Any", error: Exception) -> Exception:
+    from hermetic.errors import HermeticError
+
+    version = getattr(driver, "__version__", "of an unknown version")
+    return HermeticError(
+        "X_INVARIANT",
+        f"{driver.__name__} {version} cannot be kept from other databases, as it does not connect "
+        f"the way that hermetic knows: {error}",
+        f"pip install --upgrade pytest-hermetic {driver.__name__}  # or pin an earlier driver",
+    )
 
 
 def _check_libpq(given: "dict[str, Any]", error: type[Exception]) -> dict[str, str]:
     """Check where libpq would connect, and return the parameters to add."""
+    __tracebackhide__ = True
+    from itertools import zip_longest
+
     from hermetic.postgres import guard
+    from hermetic.postgres.address import libpq_settings
 
-    def setting(key: str, variable: str) -> str:
-        # A service file outranks the environment, so only what is spelt out counts beside one.
-        default = "" if service else os.environ.get(variable, "")
-        return str(given.get(key, default) or "")
-
-    service = given.get("service") or os.environ.get("PGSERVICE")
-    hosts = (setting("hostaddr", "PGHOSTADDR") or setting("host", "PGHOST")).split(",")
-    ports = [port or "5432" for port in setting("port", "PGPORT").split(",")]
-    user = setting("user", "PGUSER")
+    settings = libpq_settings(given)
+    pairs = zip_longest(settings["hostaddr"].split(","), settings["host"].split(","))
+    hosts = [number or name or "" for number, name in pairs]
+    ports = [port or "5432" for port in settings["port"].split(",")]
     servers = [(host, ports[min(n, len(ports) - 1)]) for n, host in enumerate(hosts)]
-    guard.check(servers, setting("dbname", "PGDATABASE") or user, user, error)
+    guard.check(servers, settings["dbname"] or settings["user"], settings["user"], error)
     # Having been checked here, the connection does without the guard's PGOPTIONS.
     options = os.environ.get("PGOPTIONS", "")
-    if "options" in given or guard.PGOPTIONS not in options:
+    if "options" in settings or guard.PGOPTIONS not in options:
         return {}
     return {"options": options.replace(guard.PGOPTIONS, "").strip()}
 
@@ -53,16 +74,19 @@ def _psycopg(psycopg: "Any") -> None:
     connect_async = psycopg.AsyncConnection.connect.__func__
 
     def checked(conninfo: str, keywords: "dict[str, Any]") -> "dict[str, Any]":
+        __tracebackhide__ = True
         spelt = {key: to for key, to in keywords.items() if to is not None}
         given = psycopg.conninfo.conninfo_to_dict(conninfo) | spelt
         return keywords | _check_libpq(given, psycopg.OperationalError)
 
     @wraps(connect)
     def guarded(cls: type, conninfo: str = "", **keywords: "Any") -> "Any":
+        __tracebackhide__ = True
         return connect(cls, conninfo, **checked(conninfo, keywords))
 
     @wraps(connect_async)
     async def guarded_async(cls: type, conninfo: str = "", **keywords: "Any") -> "Any":
+        __tracebackhide__ = True
         return await connect_async(cls, conninfo, **checked(conninfo, keywords))
 
     bind: Any = classmethod
@@ -75,6 +99,7 @@ def _psycopg2(psycopg2: "Any") -> None:
     connect, extensions = psycopg2._connect, psycopg2.extensions
 
     def guarded(dsn: str, *args: "Any", **keywords: "Any") -> "Any":
+        __tracebackhide__ = True
         added = _check_libpq(extensions.parse_dsn(dsn), psycopg2.OperationalError)
         return connect(extensions.make_dsn(dsn, **added), *args, **keywords)
 
@@ -86,10 +111,15 @@ def _asyncpg(asyncpg: "Any") -> None:
 
     parse = asyncpg.connect_utils._parse_connect_arguments
 
-    def guarded(**keywords: "Any") -> "Any":
-        places, params, _ = parsed = parse(**keywords)
-        servers = [_socket(p) if isinstance(p, str) else (p[0], str(p[1])) for p in places]
-        guard.check(servers, params.database, params.user, asyncpg.PostgresConnectionError)
+    def guarded(*args: "Any", **keywords: "Any") -> "Any":
+        __tracebackhide__ = True
+        parsed = parse(*args, **keywords)
+        try:
+            places, params, *_ = parsed
+            servers, name, user = list(map(_server, places)), params.database, params.user
+        except (AttributeError, TypeError, ValueError) as error:
+            raise _unsupported(asyncpg, error) from None
+        guard.check(servers, name, user, asyncpg.PostgresConnectionError)
         return parsed
 
     asyncpg.connect_utils._parse_connect_arguments = guarded
@@ -105,20 +135,29 @@ def _pg8000(pg8000: "Any") -> None:
 
     @wraps(connect)
     def guarded(self: "Any", *args: "Any", **keywords: "Any") -> None:
+        __tracebackhide__ = True
         if not getattr(self, "hermetic_own", False):
             call = signature(connect).bind(self, *args, **keywords)
             call.apply_defaults()
             given = call.arguments
-            peer = given["unix_sock"] or (given["sock"] and given["sock"].getpeername())
-            peer = peer or (given["host"] or "", given["port"])
-            server = _socket(peer) if isinstance(peer, str) else (peer[0], str(peer[1]))
-            user, name = (os.fsdecode(given[key] or "") for key in ("user", "database"))
-            guard.check([server], name or user, user, pg8000.exceptions.InterfaceError)
+            try:
+                peer = given["unix_sock"] or (given.get("sock") and given["sock"].getpeername())
+                server = _server(peer or (given["host"] or "", given["port"]))
+                user, name = (os.fsdecode(given[key] or "") for key in ("user", "database"))
+            except KeyError as error:
+                raise _unsupported(pg8000, error) from None
+            guard.check([server], name or user, user, pg8000.InterfaceError)
         connect(self, *args, **keywords)
 
     pg8000.core.CoreConnection.__init__ = guarded
 
 
-def _socket(path: str) -> tuple[str, str]:
-    folder, _, port = path.rpartition("/.s.PGSQL.")
+def _server(peer: "Any") -> tuple[str, str]:
+    """The host and port of a socket address."""
+    if isinstance(peer, tuple):
+        return peer[0], str(peer[1])
+    folder, _, port = os.fsdecode(peer).rpartition("/.s.PGSQL.")
     return folder, port
+
+
+_PATCHES = {"psycopg": _psycopg, "psycopg2": _psycopg2, "asyncpg": _asyncpg, "pg8000": _pg8000}

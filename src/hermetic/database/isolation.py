@@ -24,7 +24,11 @@ class Isolation(ABC):
 
     @abstractmethod
     def undo(self, scope: Scope) -> list[HermeticError]:
-        """Undo all of the scope's changes, and return what it did wrong."""
+        """Undo all of the scope's changes, and return what it did wrong. `wait` must follow."""
+
+    def wait(self) -> list[HermeticError]:
+        """Return once the last `undo` is complete."""
+        return []
 
     @abstractmethod
     def end_sessions(self, scope: Scope) -> list[HermeticError]:

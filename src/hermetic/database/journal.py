@@ -14,13 +14,14 @@ LOCK_TIMEOUT = "2s"
 RESETS_PER_VACUUM = 100
 ROWS_PER_VACUUM = 5000
 
-_LEAVE = qualified("select * from hermetic.leave($1, $2)")
+_TURN = qualified("select hermetic.turn({}, {}, {})")
+_FINISH = qualified("select hermetic.finish({})")
 _RECORDS = ("journal", "orders", "sequences")
 
 
 class Journal:
     def __init__(self, admin: Address) -> None:
-        self._resets = self._rows = self._horizon = 0
+        self._resets = self._rows = self._horizon = self._oid = 0
         settings = ADMIN_SETTINGS | OWN_SESSION | {"lock_timeout": LOCK_TIMEOUT}
         self.connection = Connection(admin, settings)
 
@@ -36,19 +37,24 @@ class Journal:
         return self.connection.value(qualified(sql), *params)
 
     def open(self, epoch: int) -> None:
-        self._call("select hermetic.open($1)", epoch)
+        self._oid = self._call("select hermetic.open($1)", epoch)
 
     def turn(self, ending: int) -> str:
-        outcome: str = self._call("select hermetic.turn($1, $2)", ending, self._horizon)
-        return outcome
+        """End an epoch, unless the answer is "quiet". Otherwise it is "rows" or "locks"."""
+        return str(self.connection.value(_TURN.format(ending, self._horizon, self._oid)))
 
     def leave(self, ending: int) -> str:
-        """End an epoch and, if the outcome is "rows", undo it."""
-        [(outcome, rows, horizon)] = self.connection.rows(_LEAVE, ending, self._horizon)
-        if outcome != "quiet":
-            self._horizon = horizon or 0
-            self._count(rows or 0)
-        return str(outcome)
+        """As `turn`. After "rows" the server goes on to undo them, and `finish` must follow."""
+        self.connection.send(_TURN.format(ending, self._horizon, self._oid), _FINISH.format(ending))
+        return str(self.connection.receive())
+
+    def finish(self) -> bool:
+        """Wait for the undo that `leave` began, and say whether it was all that was needed."""
+        self._horizon, answer = 0, self.connection.receive()
+        if answer:
+            rows, self._horizon = map(int, answer.split())
+            self._count(rows)
+        return bool(answer)
 
     def begin_epoch(self, epoch: int, *, flagged: bool) -> None:
         self._horizon = 0

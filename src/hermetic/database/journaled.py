@@ -32,10 +32,11 @@ class Journaled(Isolation):
         self._epochs: defaultdict[Scope, list[int]] = defaultdict(list)
         self._schema_moves: defaultdict[Scope, Decimal] = defaultdict(Decimal)
         self._oids: dict[int, int] = {}
+        self._undoing: Scope | None = None
         self._journal.open(self._epoch)
 
     def settle(self, scope: Scope, *, lasting: bool = False) -> None:
-        outcome = self._attempt(self._journal.turn)
+        outcome = self._attempt(self._journal.turn, self._epoch)
         if outcome == "quiet":
             self._locks.forget()
             return
@@ -45,7 +46,7 @@ class Journaled(Isolation):
         else:
             self._locks.assign(self._journal.connection, scope)
             self._journal.begin_epoch(self._epoch, flagged=self._locks.any_held)
-        new_schema = outcome != "rows" and self._journal.schema_changed(ending)
+        new_schema = self._journal.schema_changed(ending)
         if new_schema:
             self._schema_moves[scope] += self._journal.accept_schema(ending)
         changed = self._journal.settle(ending, with_order=not lasting)
@@ -59,22 +60,27 @@ class Journaled(Isolation):
 
     def undo(self, scope: Scope) -> list[HermeticError]:
         if scope not in self._epochs:
-            outcome = self._attempt(self._journal.leave)
+            outcome = self._attempt(self._journal.leave, self._epoch)
             if outcome in ("quiet", "rows"):
-                self._epoch += outcome == "rows"
                 self._locks.forget()
-                self._journal.vacuum_if_due()
+                self._undoing = scope if outcome == "rows" else None
                 return []
-        errors = self._undo_carefully(scope)
-        self._epochs.pop(scope, None)
-        self._schema_moves.pop(scope, None)
-        self._journal.vacuum_if_due()
-        return errors
+        return self._undo_carefully(scope)
 
-    def _attempt(self, call: Callable[[int], _T]) -> _T | None:
-        """Try the one-call path. Whatever stops it, the careful path can start from here."""
+    def wait(self) -> list[HermeticError]:
+        scope, self._undoing = self._undoing, None
+        if scope is None:
+            return []
+        if not self._attempt(self._journal.finish):
+            return self._undo_carefully(scope)
+        self._epoch += 1
+        self._journal.vacuum_if_due()
+        return []
+
+    def _attempt(self, call: Callable[..., _T], *arguments: object) -> _T | None:
+        """Try the quick path. Whatever stops it, the careful path can start from here."""
         try:
-            return call(self._epoch)
+            return call(*arguments)
         except Rejected as error:
             if error.sqlstate == _SESSION_ENDED:
                 self._journal.reconnect()
@@ -88,8 +94,15 @@ class Journaled(Isolation):
         return self._epoch - 1
 
     def _undo_carefully(self, scope: Scope) -> list[HermeticError]:
+        errors = self._undo_by_any_means(scope)
+        self._epochs.pop(scope, None)
+        self._schema_moves.pop(scope, None)
+        self._journal.vacuum_if_due()
+        return errors
+
+    def _undo_by_any_means(self, scope: Scope) -> list[HermeticError]:
         ending = self._advance(scope)
-        self._attempt(partial(self._journal.begin_epoch, flagged=True))
+        self._attempt(partial(self._journal.begin_epoch, self._epoch, flagged=True))
         errors = self._locks.end(self._journal.connection, scope)
         self._journal.begin_epoch(self._epoch, flagged=self._locks.any_held)
         first = self._epochs[scope][0]

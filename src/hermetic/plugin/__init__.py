@@ -1,6 +1,7 @@
 """The pytest entry point. In a project without [tool.hermetic] it adds options and nothing else."""
 
 from collections.abc import Generator
+from pathlib import Path
 
 import pytest
 
@@ -18,14 +19,14 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None]:
     """Before any other plugin here, since they import settings and apps that read the URL."""
-    if _mentions_hermetic(early_config):
+    if _uses_hermetic(early_config):
         from hermetic.plugin import startup
 
         startup.activate(early_config)
     return (yield)
 
 
-def _mentions_hermetic(config: pytest.Config) -> bool:
+def _uses_hermetic(config: pytest.Config) -> bool:
     """A cheap first look, which spares other projects our imports."""
     for start in {config.rootpath, config.invocation_params.dir}:
         for folder in (start, *start.parents):
@@ -33,7 +34,16 @@ def _mentions_hermetic(config: pytest.Config) -> bool:
                 content = (folder / "pyproject.toml").read_bytes()
             except OSError:
                 continue
-            if b"hermetic" in content.replace(b"\0", b"").lower():
+            if b"hermetic" in content.replace(b"\0", b"").lower() and _has_table(folder):
                 return True
             break
     return False
+
+
+def _has_table(folder: Path) -> bool:
+    from hermetic import config, errors
+
+    try:
+        return config.load(folder) is not None
+    except errors.HermeticError:
+        return True  # Start-up reports it.

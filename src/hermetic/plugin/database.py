@@ -1,16 +1,18 @@
 """What the database adds to a test's report: its changes, its leaks, and --keep-db."""
 
+import re
 from collections.abc import Generator
 
 import pytest
 
 from hermetic.config import PRIMARY
-from hermetic.errors import HermeticError
+from hermetic.errors import HermeticError, disk_full
 from hermetic.plugin.results import fail_with
 from hermetic.plugin.scopes import Boundaries
 from hermetic.sandbox import Sandbox
 
 CHANGES_PER_TABLE = 20
+_DISK_FULL = re.compile(r"^E .*could not .*: No space left on device", re.M)
 _FAILED = pytest.StashKey[bool]()
 
 
@@ -37,6 +39,7 @@ class DatabaseReports:
             self._report_errors(item, report)
         elif report.failed and not self._sandbox.broken:
             item.stash[_FAILED] = True
+            self._stop_if_disk_is_full(item, report)
             self._show_changes(report)
             if self._keep and not self._kept:
                 self._keep_database(item, report)
@@ -51,6 +54,12 @@ class DatabaseReports:
             report.sections.append(("hermetic teardown", "\n".join(map(str, errors))))
         else:
             fail_with(report, errors)
+
+    def _stop_if_disk_is_full(self, item: pytest.Item, report: pytest.TestReport) -> None:
+        """Every later test would fail too, each in its driver's own words."""
+        if _DISK_FULL.search(report.longreprtext):
+            item.session.shouldfail = "the test server's disk is full"
+            fail_with(report, [disk_full("the test server's folder")])
 
     def _show_changes(self, report: pytest.TestReport) -> None:
         for name, host in self._sandbox.hosts.items():

@@ -33,7 +33,7 @@ class Boundaries:
         if self._by_module and self._file is None:
             self._file = Scope(item.nodeid.partition("::")[0], "module")
         self._test = Scope(item.nodeid, "test", self._file)
-        self._sandbox.enter(self._test)
+        self.errors += self._sandbox.enter(self._test)
         return (yield)
 
     @pytest.hookimpl(wrapper=True)
@@ -46,7 +46,7 @@ class Boundaries:
         file = self._file if fixturedef.scope in _WITHIN_A_FILE else None
         label = f'the {fixturedef.scope} fixture "{fixturedef.argname}"'
         scope = self._fixtures[fixturedef] = Scope(label, fixturedef.scope, file)
-        self._sandbox.enter(scope)
+        self.errors += self._sandbox.enter(scope)
         try:
             return (yield)
         finally:
@@ -83,6 +83,8 @@ class Boundaries:
             self._leave_test()
             if nextitem is None or nextitem.path != item.path:
                 self._leave_file()
+            if nextitem is None:
+                self._noting(lambda _: self._sandbox.wait(), self._sandbox.run)
             if self._sandbox.broken:
                 item.session.shouldfail = "the test database cannot be put back"
 

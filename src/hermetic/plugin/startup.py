@@ -1,5 +1,6 @@
 """Open the sandbox before any conftest is imported, and register the other plugins."""
 
+import json
 import os
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
@@ -14,7 +15,11 @@ from hermetic.integrations import pools
 from hermetic.plugin import database, fixtures, refusals, results, scopes
 from hermetic.sandbox import Sandbox
 
-_RUNS_NO_TEST = ("help", "version", "markers", "collectonly", "showfixtures", "setupplan")
+_RUNS_NO_TEST = (
+    *("help", "version", "markers", "collectonly", "setupplan", "cacheshow"),
+    *("showfixtures", "show_fixtures_per_test"),
+)
+_FINDING = "hermetic-finding: "
 
 
 def activate(config: pytest.Config) -> None:
@@ -35,7 +40,7 @@ def activate(config: pytest.Config) -> None:
     sandbox.on_new_schema.append(pools.expire)
     config.stash[fixtures.SANDBOX] = sandbox
     register = config.pluginmanager.register
-    register(Startup(sandbox, report, announce=not idle), "hermetic-startup")
+    register(Startup(sandbox, report, idle=idle, controller=controller), "hermetic-startup")
     register(boundaries := scopes.Boundaries(sandbox), "hermetic-scopes")
     register(fixtures, "hermetic-fixtures")
     register(refusals, "hermetic-refusals")
@@ -74,21 +79,38 @@ def _as_usage_error(report: Path | None) -> Iterator[None]:
     except HermeticError as error:
         if report:
             results.write(report, [error.finding()], {})
-        raise pytest.UsageError(str(error)) from None
+        usage = pytest.UsageError(str(error))
+        # Of a worker that fails this early, xdist passes on only the text of the traceback.
+        usage.add_note(_FINDING + json.dumps(error.finding()))
+        raise usage from None
     except KeyboardInterrupt:
         raise SystemExit(pytest.ExitCode.INTERRUPTED) from None
 
 
 class Startup:
-    def __init__(self, sandbox: Sandbox, report: Path | None, *, announce: bool) -> None:
-        self._sandbox, self._report, self._announce = sandbox, report, announce
+    def __init__(
+        self, sandbox: Sandbox, report: Path | None, *, idle: bool, controller: bool
+    ) -> None:
+        self._sandbox, self._report = sandbox, report
+        self._idle, self._controller = idle, controller
+        self._failure: HermeticError | None = None
 
     def pytest_configure(self, config: pytest.Config) -> None:
         for name in configuration.TEST_TYPES:
             config.addinivalue_line("markers", f"{name}: run by `hermetic test {name}`")
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        """A conftest can call the workers off, and the tests then run here after all."""
+        distributed = session.config.pluginmanager.has_plugin("dsession")
+        if self._controller and not self._idle and not distributed:
+            with _as_usage_error(self._report):
+                for name, host in self._sandbox.hosts.items():
+                    host.wake()
+                    self._sandbox._isolate(name, host)
+
     def pytest_report_header(self) -> list[str]:
-        hosts = self._sandbox.hosts if self._announce else {}
+        hosts = {} if self._idle else self._sandbox.hosts
         return [
             f"hermetic: {'' if name == configuration.PRIMARY else f'{name}: '}{host.describe()}"
             for name, host in hosts.items()
@@ -99,3 +121,15 @@ class Startup:
         with _as_usage_error(self._report):
             for host in self._sandbox.hosts.values():
                 host.require_connections(len(specs))
+
+    @pytest.hookimpl(optionalhook=True, tryfirst=True)
+    def pytest_testnodedown(self, error: object) -> None:
+        """Report a worker that could not start once, where xdist would go on replacing it."""
+        for line in str(error).splitlines():
+            if line.startswith(_FINDING):
+                self._failure = HermeticError(**json.loads(line.removeprefix(_FINDING)))
+                raise pytest.UsageError(str(self._failure))
+
+    def pytest_unconfigure(self) -> None:
+        if self._failure and self._report:
+            results.write(self._report, [self._failure.finding()], {})

@@ -1,5 +1,7 @@
 """Where a database is, in each form that clients take."""
 
+import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
@@ -17,6 +19,15 @@ LIBPQ_VARIABLES = tuple(
     )
 )
 _TLS_OPTIONS = ("sslmode", "sslrootcert", "sslcert", "sslkey")
+_TLS_MODES = ("disable", "allow", "prefer", "require", "verify-ca", "verify-full")
+_NOT_ONE_SERVER = "does not name one valid host and port (percent-encode the password)"
+_TARGET_VARIABLES = {
+    "host": "PGHOST",
+    "hostaddr": "PGHOSTADDR",
+    "port": "PGPORT",
+    "dbname": "PGDATABASE",
+    "user": "PGUSER",
+}
 
 
 @dataclass(frozen=True)
@@ -35,24 +46,33 @@ class Address:
         redact.remember(self.password)
 
     @classmethod
-    def parse(cls, url: str, *, default_user: str = "") -> "Address":
+    def parse(cls, url: str) -> "Address":
         """Raises ValueError, whose message never holds the URL."""
         try:
             parts = urlsplit(url.strip())
-            query = dict(parse_qsl(parts.query))
-            port = int(query.get("port") or parts.port or 5432)
+            # To libpq a plus is not a space.
+            query = dict(parse_qsl(parts.query.replace("+", "%2B"), keep_blank_values=True))
+            port = int(query.get("port") or (5432 if parts.port is None else parts.port))
+            host = query.get("host") or unquote(parts.hostname or "") or "localhost"
         except ValueError:
-            raise ValueError("has a bad host or port (percent-encode the password)") from None
+            raise ValueError(_NOT_ONE_SERVER) from None
         if parts.scheme.partition("+")[0] not in ("postgres", "postgresql"):
             raise ValueError("does not start with postgresql://")
-        user = query.get("user") or unquote(parts.username or "") or default_user
+        # After a bare / ? or # in a password, its start would be taken for the host and port.
+        cut_short = "@" in parts.path + parts.fragment + "".join(query)
+        if cut_short or "," in host or "%00" in url or not 0 < port < 65536:
+            raise ValueError(_NOT_ONE_SERVER)
+        if query.keys() & {"service", "hostaddr"}:
+            raise ValueError("must name its server by `host`, not by `service` or `hostaddr`")
+        if query.get("sslmode", "prefer") not in _TLS_MODES:
+            raise ValueError(f"has an sslmode that is none of {', '.join(_TLS_MODES)}")
         return cls(
-            host=query.get("host") or unquote(parts.hostname or "") or "localhost",
+            host=os.path.normpath(host) if host.startswith("/") else host.lower(),
             port=port,
             name=query.get("dbname") or unquote(parts.path[1:]) or "postgres",
-            user=user,
+            user=query.get("user") or unquote(parts.username or ""),
             password=query.get("password") or unquote(parts.password or ""),
-            tls=tuple((key, query[key]) for key in _TLS_OPTIONS if key in query),
+            tls=tuple((key, query[key]) for key in _TLS_OPTIONS if query.get(key)),
         )
 
     @property
@@ -82,3 +102,41 @@ class Address:
             "PGPASSWORD": self.password,
             **{f"PG{key.upper()}": content for key, content in self.tls},
         }
+
+
+def libpq_settings(given: Mapping[str, object]) -> dict[str, str]:
+    """What libpq makes of these parameters: they outrank a service, which outranks PG*."""
+    settings = {key: os.environ.get(name, "") for key, name in _TARGET_VARIABLES.items()}
+    if service := given.get("service", os.environ.get("PGSERVICE")):
+        defined = _service(str(service))
+        # libpq may yet find it in a folder fixed when it was compiled, so assume nothing.
+        unknown = dict.fromkeys(settings, "") | {"hostaddr": f'the service "{service}"'}
+        settings |= unknown if defined is None else defined
+    return settings | {key: str(content) for key, content in given.items()}
+
+
+def _service(name: str) -> dict[str, str] | None:
+    from pathlib import Path
+
+    files = [os.environ.get("PGSERVICEFILE", "~/.pg_service.conf")]
+    if folder := os.environ.get("PGSYSCONFDIR"):
+        files.append(f"{folder}/pg_service.conf")
+    for file in files:
+        try:
+            text = Path(file).expanduser().read_text(errors="replace")
+        except (OSError, RuntimeError):
+            continue
+        defined: dict[str, str] | None = None
+        for line in map(str.strip, text.splitlines()):
+            if line.startswith("["):
+                if defined is not None:
+                    break
+                defined = {} if line.startswith(f"[{name}]") else None
+            elif defined is not None:
+                if line.startswith("ldap"):
+                    return None
+                key, _, content = line.partition("=")
+                defined.setdefault(key, content)
+        if defined is not None:
+            return defined
+    return None

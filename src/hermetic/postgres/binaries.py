@@ -85,11 +85,11 @@ def server_can_reach(folder: Path) -> bool:
 def provisioned(major: int, packages: tuple[str, ...]) -> Binaries:
     home = cache.binaries_home()
     prefix = home / (f"{major}-{cache.digest(sorted(packages))}" if packages else str(major))
-    if not (prefix / _COMPLETE).exists():
+    if not os.access(prefix / _COMPLETE, os.R_OK):
         umask = os.umask(0o022)
         try:
             with cache.exclusively(home, mode=0o755):
-                if not (prefix / _COMPLETE).exists():
+                if not os.access(prefix / _COMPLETE, os.R_OK):
                     _install(prefix, [f"postgresql {major}.*", *packages])
         finally:
             os.umask(umask)
@@ -104,24 +104,34 @@ def provisioned(major: int, packages: tuple[str, ...]) -> Binaries:
 
 def _install(prefix: Path, specs: list[str]) -> None:
     """Conda writes the prefix into its files, so install in place and mark it complete last."""
+    if len(os.fsencode(prefix.parent)) > cache.LONGEST_BINARIES_HOME:
+        raise HermeticError(
+            "X_CACHE_UNUSABLE",
+            f"conda cannot install into a path as long as {prefix}",
+            "set HERMETIC_CACHE_DIR to a folder with a shorter path",
+        )
     print(f"hermetic: installing {', '.join(specs)} from conda-forge", file=sys.stderr)
     shutil.rmtree(prefix, ignore_errors=True)
     # In a process of its own: rattler starts threads that must not live on under the tests.
     command = [sys.executable, "-P", str(Path(__file__).with_name("conda.py")), str(prefix), *specs]
-    done = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
-    version = _version(prefix / "bin") if done.returncode == 0 else None
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as installer:
+        assert installer.stdout is not None
+        said = installer.stdout.read().decode(errors="replace").strip()
+        status = installer.wait()  # With its stdin still open: the end of that stops it.
+    version = _version(prefix / "bin") if status == 0 else None
     if version is None:
         shutil.rmtree(prefix, ignore_errors=True)
-        if "No space left" in done.stdout:
+        if "No space left" in said:
             raise disk_full(prefix.parent)
         raise HermeticError(
             "X_POSTGRES_PROVISION_FAILED",
             f"conda-forge's {', '.join(specs)} could not be installed:\n"
-            + (done.stdout.strip() or "its postgres program does not run here"),
+            + (said or "its postgres program does not run here"),
             "check `postgres`, `packages` and the network, or set TEST_DATABASE_URL",
         )
-    (prefix / "draft").write_text(version)
-    (prefix / "draft").rename(prefix / _COMPLETE)
+    with cache.coded_errors(prefix.parent):
+        (prefix / "draft").write_text(version)
+        (prefix / "draft").rename(prefix / _COMPLETE)
 
 
 def _installed() -> list[Binaries]:

@@ -105,9 +105,16 @@ class Cluster:
         self.connection.rows(f"alter database {identifier(name)} rename to {identifier(to)}")
 
     def drop(self, name: str) -> None:
-        if name in self.marked_databases():
-            self._end_sessions(name)  # FORCE alone refuses a database with an active slot.
-            self.connection.rows(f"drop database if exists {identifier(name)} with (force)")
+        if name not in self.marked_databases():
+            return
+        self._end_sessions(name)  # FORCE alone refuses a database with an active slot.
+        drop = f"drop database if exists {identifier(name)}"
+        try:
+            self.connection.rows(f"{drop} with (force)")
+        except Rejected as error:
+            if error.sqlstate != _INSUFFICIENT_PRIVILEGE:
+                raise
+            self.connection.rows(drop)  # An ordinary role may end autovacuum only this way.
 
     def _end_sessions(self, name: str) -> None:
         """Postgres looks again for a database's sessions only every 100 ms. Look more often."""
@@ -143,6 +150,15 @@ class Cluster:
             f"create role {identifier(name)} login connection limit {MARK}"
             f" password {literal(verifier(password, self._iterations))} {options}"
         )
+
+    def retire_role(self, name: str) -> None:
+        """Drop a role, or if it still owns something, leave it unable to log in."""
+        try:
+            self.connection.rows(f"drop role if exists {identifier(name)}")
+        except Rejected:
+            armed = "select from pg_roles where rolname = $1 and (rolcanlogin or rolsuper)"
+            if self.connection.rows(armed, name):
+                self.alter_role(name, "nosuperuser nologin password null")
 
     def alter_role(self, name: str, options: str, password: str | None = None) -> None:
         if password is not None:

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import sys
+import threading
 from pathlib import Path
 
 import rattler
@@ -11,7 +12,7 @@ import rattler
 async def install(prefix: Path, specs: list[str]) -> None:
     downloads = prefix.parent / "downloads"
     records = await rattler.solve(
-        ["conda-forge"],
+        [os.environ.get("HERMETIC_CONDA_CHANNEL") or "conda-forge"],
         specs,
         gateway=rattler.Gateway(cache_dir=downloads / "index", show_progress=True),
         virtual_packages=rattler.VirtualPackage.detect(),
@@ -19,7 +20,14 @@ async def install(prefix: Path, specs: list[str]) -> None:
     await rattler.install(records, prefix, cache_dir=downloads / "packages", show_progress=True)
 
 
+def end_with_the_run() -> None:
+    """A killed run lets go of its lock, and the next one installs into the same prefix."""
+    os.read(0, 1)
+    os._exit(1)
+
+
 if __name__ == "__main__":
+    threading.Thread(target=end_with_the_run, daemon=True).start()
     status = 1
     try:
         asyncio.run(install(Path(sys.argv[1]), sys.argv[2:]))

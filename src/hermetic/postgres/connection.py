@@ -3,11 +3,13 @@
 import select
 import socket
 import ssl
+import struct
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import IO, Any
 
 import pg8000.converters
+import pg8000.core
 import pg8000.native
 
 from hermetic.postgres.address import Address
@@ -61,6 +63,7 @@ class Connection:
 
     def _open(self) -> None:
         address, settings = self.address, self._settings
+        self._unanswered = 0
         self._prepared: dict[tuple[str, tuple[int, ...]], tuple[bytes, Any, Any]] = {}
         try:
             self._socket = _dial(address)
@@ -72,13 +75,15 @@ class Connection:
                 address.user,
                 host=address.host,
                 database=address.name,
-                password=address.password or None,
+                password=address.password,
                 sock=self._socket,
                 ssl_context=_tls(address),
                 startup_params={"client_encoding": "UTF8", "DateStyle": "ISO", **settings},
             )
-        except BaseException:
+        except BaseException as error:
             self._socket.close()
+            if isinstance(error, LookupError | ValueError | struct.error):
+                raise ConnectionLost("what answers there is not Postgres") from None
             raise
         self._client._usock.settimeout(None)
         self._poll = select.poll()
@@ -108,6 +113,7 @@ class Connection:
 
     def rows(self, sql: str, *params: object, types: tuple[int, ...] = ()) -> list[list[Any]]:
         """Without parameters, `sql` may hold several statements. With them, it is prepared."""
+        self._discard_answers()
         if params:
             if (sql, types) not in self._prepared:
                 prepared = self._guarded(self._client.prepare_statement, sql, types)
@@ -128,7 +134,28 @@ class Connection:
     def column(self, sql: str, *params: object) -> list[Any]:
         return [row[0] for row in self.rows(sql, *params)]
 
+    def send(self, *statements: str) -> None:
+        """Start statements, each in its own transaction, without waiting for any."""
+        self._discard_answers()
+        for sql in statements:
+            self._guarded(self._client.send_QUERY, sql)
+        self._guarded(self._client._sock.flush)
+        self._unanswered = len(statements)
+
+    def receive(self) -> Any:
+        """The value of the next statement that was sent. Any not asked for are dropped."""
+        self._unanswered -= 1
+        result = pg8000.core.Context("select")
+        self._guarded(self._client.handle_messages, result)
+        return result.rows[0][0]
+
+    def _discard_answers(self) -> None:
+        while self._unanswered:
+            with suppress(Rejected):
+                self.receive()
+
     def copy(self, sql: str, stream: IO[bytes]) -> None:
+        self._discard_answers()
         self._guarded(self._client.execute_unnamed, sql, stream=stream)
 
     @property

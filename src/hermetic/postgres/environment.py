@@ -1,9 +1,11 @@
 """The environment that the app, its migrations and its child processes run in."""
 
+import json
 import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from urllib.parse import quote
 
 from hermetic.config import PLACEHOLDER, Config
 from hermetic.postgres import guard
@@ -17,11 +19,19 @@ _BOOTSTRAP = str(Path(__file__).parents[1] / "boot" / "site")
 _NOWHERE = Address("127.0.0.1", 1, "not_migrated_here", "hermetic", "none")
 
 
+def in_worker() -> bool:
+    return "PYTEST_XDIST_WORKER" in os.environ
+
+
 def external_url() -> str | None:
     """TEST_DATABASE_URL, unless an enclosing run has since pointed it at its own database."""
     given = os.environ.get(EXTERNAL, "").strip()
-    replacement, _, original = os.environ.get(_ORIGINAL_EXTERNAL, "").partition("\n")
-    return (original if given == replacement else given) or None
+    if note := os.environ.get(_ORIGINAL_EXTERNAL):
+        original, replacement, by_worker = json.loads(note)
+        # Workers follow their controller, whose conftest may have loaded the variable from .env.
+        if given == replacement or (in_worker() and not by_worker):
+            given = original
+    return given or None
 
 
 def overrides(
@@ -33,7 +43,15 @@ def overrides(
     """
 
     def fill(found: re.Match[str]) -> str:
-        return found[3] or str(getattr(addresses.get(found[1], _NOWHERE), found[2]))
+        if found[3]:
+            return found[3]
+        part = str(getattr(addresses.get(found[1], _NOWHERE), found[2]))
+        before = found.string[: found.start()]
+        if "://" not in before or found[2] == "url" or re.search(r"://.*\s", before):
+            return part
+        if found[2] == "host" and ":" in part and before.endswith(("@", "/")):
+            return f"[{part}]"
+        return quote(part, safe="")
 
     changes: dict[str, str | None] = {}
     external = external_url()
@@ -44,12 +62,11 @@ def overrides(
         if external:
             changes[EXTERNAL] = default.url
     changes |= {name: PLACEHOLDER.sub(fill, content) for name, content in config.env.items()}
-    if changes.get(EXTERNAL):
-        changes[_ORIGINAL_EXTERNAL] = f"{changes[EXTERNAL]}\n{external or ''}"
     if addresses:
+        changes[_ORIGINAL_EXTERNAL] = json.dumps([external, changes.get(EXTERNAL), in_worker()])
         changes[guard.VARIABLE] = guard.encode(addresses.values())
         inherited = changes.get("PYTHONPATH") or os.environ.get("PYTHONPATH", "")
-        path = dict.fromkeys((_BOOTSTRAP, *filter(None, inherited.split(os.pathsep))))
+        path = dict.fromkeys((_BOOTSTRAP, *(inherited.split(os.pathsep) if inherited else ())))
         changes["PYTHONPATH"] = os.pathsep.join(path)
         if token:
             changes["PGOPTIONS"] = f"{changes['PGOPTIONS'] or ''} {guard.PGOPTIONS}".strip()

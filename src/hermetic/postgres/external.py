@@ -6,7 +6,7 @@ import re
 import secrets
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -15,7 +15,7 @@ from typing import Any
 from hermetic import cache
 from hermetic.config import Config, DatabaseConfig
 from hermetic.errors import HermeticError
-from hermetic.postgres import binaries
+from hermetic.postgres import binaries, environment
 from hermetic.postgres.address import Address
 from hermetic.postgres.cluster import MARK, Cluster
 from hermetic.postgres.connection import (
@@ -35,26 +35,52 @@ CONNECTIONS_PER_WORKER = 4
 _RUN = re.compile(r"hermetic_test_[0-9a-f]{12}")
 _TEMPLATE = "hermetic_template_"
 _TOO_MANY_CONNECTIONS = "53300"
+_UNKNOWN_SETTING = "42704"
+_NOT_AUTHORIZED = "28000"
 _FIX = "correct TEST_DATABASE_URL, or unset it to get a private server"
+
+_FREE_CONNECTIONS = """
+    select current_setting('max_connections')::int
+            - current_setting('superuser_reserved_connections')::int
+            - coalesce(current_setting('reserved_connections', true)::int, 0)
+            - (select count(*) from pg_stat_activity where datid is not null),
+        (select rolconnlimit - (select count(*) from pg_stat_activity where usename = user)
+         from pg_roles where rolname = user and rolconnlimit >= 0 and not rolsuper)
+"""
 
 
 def parse(url: str) -> Address:
     try:
-        return Address.parse(url, default_user=getpass.getuser())
+        server = Address.parse(url)
+        if not server.host.startswith("/"):
+            server.host.encode("idna")
+        return server if server.user else replace(server, user=getpass.getuser())
+    except UnicodeError:
+        problem = "has a host name that is not valid"
+    except (KeyError, OSError):  # A container's user often has no name.
+        problem = "names no user"
     except ValueError as error:
-        raise HermeticError("X_CONFIG_INVALID", f"TEST_DATABASE_URL {error}", _FIX) from None
+        problem = str(error)
+    raise HermeticError("X_CONFIG_INVALID", f"TEST_DATABASE_URL {problem}", _FIX)
 
 
 def connect(server: Address, run: str = "hermetic") -> Cluster:
     """A run is alive for as long as a session carries its name."""
+    # pg8000 refuses application_name as a start-up parameter of its own.
+    settings = {**ADMIN_SETTINGS, "options": f"-c application_name={run}"}
     try:
-        return Cluster(Connection(server, {**ADMIN_SETTINGS, "application_name": run}))
-    except (ConnectionLost, Rejected) as error:
-        if isinstance(error, Rejected) and error.sqlstate == _TOO_MANY_CONNECTIONS:
-            fix = "use fewer workers, or raise max_connections"
+        return Cluster(Connection(server, settings))
+    except ConnectionLost as error:
+        why = str(error)
+    except Rejected as error:
+        why = str(error)
+        if error.sqlstate == _TOO_MANY_CONNECTIONS:
+            fix = "use fewer workers, or raise max_connections or the role's CONNECTION LIMIT"
             raise HermeticError("X_DB_CONNECTION_LIMIT", f"{server.server}: {error}", fix) from None
-        cause = f"cannot connect to TEST_DATABASE_URL's server {server.server}: {error}"
-        raise HermeticError("X_TEST_DB_UNAVAILABLE", cause, _FIX) from None
+        if error.sqlstate == _UNKNOWN_SETTING:
+            why += " (Postgres 14 or later is needed)"
+    cause = f"cannot connect to TEST_DATABASE_URL's server {server.server}: {why}"
+    raise HermeticError("X_TEST_DB_UNAVAILABLE", cause, _FIX)
 
 
 @contextmanager
@@ -73,38 +99,52 @@ def sweep(cluster: Cluster) -> int:
     """Drop the databases and roles of dead runs, and the owners of templates that are gone."""
     databases, roles = cluster.marked_databases(), cluster.marked_roles()
     # Asked last: whatever was listed above was made by a session that had already connected.
-    names = "select concat(application_name, ' ', datname) from pg_stat_activity"
-    alive = set(_RUN.findall(" ".join(cluster.connection.column(names))))
+    # A migration can outlive its killed run, and must not keep its superuser by doing so.
+    names = """select application_name from pg_stat_activity
+        union select datname::text from pg_stat_activity where datname !~ '_build$'"""
+    alive = set(_RUN.findall(" ".join(filter(None, cluster.connection.column(names)))))
+    half_dropped = cluster.connection.column(
+        "select datname from pg_database where datconnlimit = -2 and starts_with(datname, $1)",
+        _TEMPLATE,
+    )
 
     def dead(name: str) -> bool:
         run = _RUN.match(name)
-        return run is not None and run[0] not in alive
+        return name in half_dropped if run is None else run[0] not in alive
 
+    return _remove(cluster, databases, roles, dead)
+
+
+def _remove(
+    cluster: Cluster, databases: list[str], roles: list[str], chosen: Callable[[str], bool]
+) -> int:
+    """What cannot go now is left to a later sweep, and never fails this run."""
     dropped = 0
-    for name in filter(dead, databases):
+    for name in filter(chosen, databases):
         with suppress(Rejected):
             cluster.drop(name)
             dropped += 1
-    for name in filter(dead, roles):
-        with suppress(Rejected):  # It still owns a template, or a database that a suite made.
-            cluster.connection.rows(f"drop role {identifier(name)}")
+    for name in filter(chosen, roles if cluster.superuser else ()):
+        with suppress(Rejected):
+            cluster.retire_role(name)
     return dropped
 
 
 def templates(cluster: Cluster, project: str | None = None) -> list[tuple[str, dict[str, Any]]]:
     """Each complete template and its manifest, most recently used first."""
     found = []
-    for name in cluster.marked_databases():
-        if not name.startswith(_TEMPLATE):
-            continue
-        comment = cluster.connection.value(
-            "select shobj_description(oid, 'pg_database') from pg_database where datname = $1", name
-        )
+    for name, comment in cluster.connection.rows(
+        "select datname, shobj_description(oid, 'pg_database') from pg_database"
+        " where datname = any($1) and starts_with(datname, $2) and datconnlimit = $3",
+        cluster.marked_databases(),
+        _TEMPLATE,
+        MARK,
+    ):
         with suppress(TypeError, ValueError, KeyError):
             manifest = json.loads(comment)
-            if manifest["format"] == cache.FORMAT and project in (None, manifest["project"]):
-                found.append((name, manifest))
-    return sorted(found, key=lambda template: template[1]["used"], reverse=True)
+            if project in (None, manifest["project"]):
+                found.append((manifest["used"], name, manifest))
+    return [(name, manifest) for _, name, manifest in sorted(found, reverse=True)]
 
 
 def evict(cluster: Cluster, project: str, keep: int) -> int:
@@ -164,6 +204,9 @@ class ExternalHost(Host):
             return
         with self.coded_errors("X_TEST_DB_UNAVAILABLE", "the template could not be set up"):
             self._check_server()
+            if not environment.in_worker():  # Workers were counted together.
+                self.require_connections(1)
+            sweep(self.cluster)  # First, since the migrations may fail or need the room.
             recipe = self._recipe(f"{self.cluster.version} as {self._server.user}")
             with _locked(self.cluster, self._project):
                 name, manifest = self._find_or_build(recipe)
@@ -171,15 +214,15 @@ class ExternalHost(Host):
                 lock = "select pg_advisory_lock_shared($1, $2)"
                 self.cluster.connection.rows(lock, MARK, _lock_key(name))
             self.template = name
-            evict(self.cluster, self._project, keep=cache.KEPT_ENTRIES)
-            sweep(self.cluster)
+            if evict(self.cluster, self._project, keep=cache.KEPT_ENTRIES):
+                sweep(self.cluster)
 
     def _check_server(self) -> None:
         database, cluster, user = self.database, self.cluster, identifier(self._server.user)
-        if cluster.major < 14 or database.postgres not in (None, cluster.major):
+        if database.postgres not in (None, cluster.major):
             cause = (
                 f"TEST_DATABASE_URL's server is Postgres {cluster.version}, and {database.table} "
-                f"needs {database.postgres or '14 or later'}"
+                f"needs {database.postgres}"
             )
             raise HermeticError("X_CONFIG_INVALID", cause, _FIX)
         if cluster.superuser:
@@ -198,6 +241,8 @@ class ExternalHost(Host):
     def _find_or_build(self, recipe: Recipe) -> tuple[str, dict[str, Any]]:
         reasons = []
         for name, manifest in templates(self.cluster, self._project):
+            if manifest.get("format") != cache.FORMAT:
+                continue
             if (why := recipe.why_stale(manifest)) is None:
                 return name, manifest
             reasons.append(why)
@@ -205,12 +250,43 @@ class ExternalHost(Host):
         if self.cluster.superuser:
             owner = replace(owner, user=f"{self._run}_owner", password=new_password())
         with self._building(reasons[0] if reasons else "no template is cached"):
-            manifest = self._migrate(self.cluster, recipe, owner)
+            try:
+                manifest = self._migrate(self.cluster, recipe, owner)
+            except HermeticError as error:
+                raise self._blame_server(error, owner) from None
             self._require_role(self.cluster)
         self._describe_template(owner.name, manifest)
         name = f"{_TEMPLATE}{secrets.token_hex(6)}"
         self.cluster.rename(owner.name, name)  # Only now can anyone take it for a template.
         return name, manifest
+
+    def _blame_server(self, error: HermeticError, owner: Address) -> HermeticError:
+        """Migrations that are sound on a private server can still fail on a shared one."""
+        if error.code != "X_MIGRATION_FAILED":
+            return error
+        if re.search(r'role ".*" already exists', error.cause):
+            fix = (
+                "roles outlive databases on a shared server, so create it only if it is missing: "
+                "DO $$ BEGIN CREATE ROLE ...; EXCEPTION WHEN duplicate_object THEN NULL; END $$"
+            )
+            return HermeticError(error.code, error.cause, fix)
+        with suppress(Rejected):
+            self._try_login(owner)
+        return error
+
+    def _try_login(self, address: Address) -> None:
+        try:
+            Connection(address, {}).close()
+        except Rejected as error:
+            # The same code is given for a role that has since lost LOGIN.
+            if error.sqlstate != _NOT_AUTHORIZED or error.routine == "InitializeSessionUserId":
+                raise
+            raise HermeticError(
+                "X_TEST_DB_UNAVAILABLE",
+                f"{self._server.server} turns away the roles and databases made for a run: {error}",
+                "let all roles reach all databases by password in its pg_hba.conf, or use a TCP "
+                "address in TEST_DATABASE_URL if its socket has peer authentication",
+            ) from None
 
     def _describe_template(self, name: str, manifest: dict[str, Any]) -> None:
         stamp = {"format": cache.FORMAT, "project": self._project, "used": time.time()}
@@ -224,7 +300,7 @@ class ExternalHost(Host):
             if self.cluster.superuser:
                 self.app = replace(self.app, user=self._run, password=new_password())
                 self._create_login()
-            Connection(self.app, {}).close()
+            self._try_login(self.app)
 
     def _create_login(self) -> None:
         """A login of this run's own, so that no existing role's password is ever changed."""
@@ -242,21 +318,21 @@ class ExternalHost(Host):
         self.start()
 
     def require_connections(self, workers: int) -> None:
-        free = self.cluster.connection.value(
-            """select least(
-                current_setting('max_connections')::int
-                  - current_setting('superuser_reserved_connections')::int
-                  - (select count(*) from pg_stat_activity where datid is not null),
-                (select rolconnlimit - (select count(*) from pg_stat_activity where usename = user)
-                 from pg_roles where rolname = user and rolconnlimit >= 0 and not rolsuper))"""
-        )
-        needed = CONNECTIONS_PER_WORKER * workers * len(self.config.databases)
-        if free < needed:
+        with self.coded_errors("X_TEST_DB_UNAVAILABLE", "its connections could not be counted"):
+            on_server, for_role = self.cluster.connection.rows(_FREE_CONNECTIONS)[0]
+        free, fix = on_server, "raise max_connections"
+        if for_role is not None and for_role < on_server:
+            free, fix = for_role, f"ALTER ROLE {identifier(self._server.user)} CONNECTION LIMIT -1"
+        each = CONNECTIONS_PER_WORKER * len(self.config.databases)
+        if workers == 1 and not self.template:
+            free += len(self.config.databases)  # Those that this process holds are among them.
+        if free < each * workers:
+            who = f"{workers} workers need" if workers > 1 else "a run needs"
             raise HermeticError(
                 "X_DB_CONNECTION_LIMIT",
-                f"{workers} workers need at least {needed} connections, and {self._server.server} "
-                f"has {free} free",
-                f"raise max_connections, or run: pytest -n {max(free, 0) * workers // needed}",
+                f"{who} at least {each * workers} connections, and {self._server.server} has "
+                f"{max(free, 0)} free",
+                f"{fix}, or run: pytest -n {free // each}" if free >= each else fix,
             )
 
     def failure(self, code: str, cause: str) -> HermeticError:
@@ -270,10 +346,5 @@ class ExternalHost(Host):
         with suppress(HermeticError, ConnectionLost, Rejected):
             cluster = connect(self._server)
             with cluster.connection:
-                for name in cluster.marked_databases():
-                    if name.startswith(self._run):
-                        cluster.drop(name)
-                for name in cluster.marked_roles():
-                    if name.startswith(self._run):
-                        with suppress(Rejected):  # The owner stays for as long as its template.
-                            cluster.connection.rows(f"drop role {identifier(name)}")
+                marked = cluster.marked_databases(), cluster.marked_roles()
+                _remove(cluster, *marked, lambda name: name.startswith(self._run))

@@ -8,10 +8,10 @@ server turns them away at the door.
 import json
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from hermetic.errors import HermeticError
 from hermetic.postgres.address import Address
@@ -56,18 +56,24 @@ def install_token(connection: "Connection") -> None:
     )
 
 
-def check(servers: Sequence[tuple[str, str]], name: str, user: str, driver_error: type) -> None:
+def check(
+    servers: Sequence[tuple[str, str]], name: str, user: str, driver_error: type[Exception]
+) -> None:
     """Raise unless each (host, port) holds `name` as a database of this run.
 
     The error is also a `driver_error`, so that pools and ORMs treat it as a failed connection.
     """
+    __tracebackhide__ = True
     if _allowed is None:
         return
     for host, port in servers:
         if not any(_admits(ours, host, port, name, user) for ours in _decode(_allowed)):
             place = f"{host or 'the default socket'}:{port}"
             cause = f'refused a connection to "{name}" at {place}, which this run did not create'
-            error = _with_base(driver_error)("X_DB_FOREIGN", cause, FIX, at=_calling_line())
+            error = _with_base(cast(Hashable, driver_error))(
+                "X_DB_FOREIGN", cause, FIX, at=_calling_line()
+            )
+            driver_error.__init__(error, str(error))  # Handlers read psycopg's `diag` and so on.
             refusals.append(error)
             raise error
 
@@ -83,17 +89,23 @@ def _with_base(driver_error: type) -> type[HermeticError]:
 
 
 def _admits(ours: Address, host: str, port: str, name: str, user: str) -> bool:
-    same_host = host == ours.host or (host.lower() in _LOOPBACK and ours.host in _LOOPBACK)
+    host = os.path.normpath(host) if host.startswith("/") else host.lower()
+    same_host = host == ours.host or (host in _LOOPBACK and ours.host in _LOOPBACK)
     if not same_host or port != str(ours.port):
         return False
-    if name == ours.name or (ours.private and user == ours.user):
-        return True
-    return _made_by_the_suite(ours, name)
+    if ours.private:
+        # Nothing here is foreign, but a hard-coded URL with no port arrives by way of PGPORT.
+        return name == ours.name or user == ours.user or _made_by_the_suite(ours, name)
+    # The name is random, so whatever is named after it was made by this run.
+    return ours.name in name or _made_by_the_suite(ours, name)
 
 
 def _made_by_the_suite(ours: Address, name: str) -> bool:
-    from hermetic.postgres.cluster import MARK
-    from hermetic.postgres.connection import Connection, ConnectionLost, Rejected
+    try:
+        from hermetic.postgres.cluster import MARK
+        from hermetic.postgres.connection import Connection, ConnectionLost, Rejected
+    except ImportError:  # A child on another interpreter has no pg8000 to ask with.
+        return ours.private
 
     # On another's server that is a database owned by a role of ours, and not another run's clone.
     found = (
@@ -110,7 +122,8 @@ def _made_by_the_suite(ours: Address, name: str) -> bool:
 
 
 def _calling_line() -> str | None:
-    libraries = (sys.base_prefix + os.sep + "lib", os.path.dirname(os.path.dirname(__file__)), "<")  # noqa: PTH120
+    package = __file__.rsplit("/", 2)[0]
+    libraries = (f"{sys.base_prefix}/lib", f"{sys.prefix}/bin/", f"{package}/", "<")
     frame = sys._getframe()
     while frame.f_back:
         frame = frame.f_back

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hermetic.config import Config, DatabaseConfig
@@ -62,6 +63,9 @@ class Host(ABC):
     def standby(self) -> None:
         """Have an address, and put off the rest until something connects, where that can be."""
 
+    def wake(self) -> None:  # noqa: B027 (some hosts put nothing off)
+        """Do what `standby` put off."""
+
     def require_connections(self, workers: int) -> None:  # noqa: B027 (private servers have enough)
         """Refuse up front a number of workers that the server cannot serve."""
 
@@ -96,10 +100,17 @@ class Host(ABC):
         yield
         self.template_status = f"template built in {time.monotonic() - started:.1f} s ({why})"
 
-    def _migrate(self, cluster: "Cluster", recipe: Recipe, owner: Address) -> dict[str, Any]:
-        from hermetic.postgres import template
+    def _migrate(
+        self, cluster: "Cluster", recipe: Recipe, owner: Address, folder: Path | None = None
+    ) -> dict[str, Any]:
+        """`folder` takes working files, and is removed even if this process is killed."""
+        from hermetic.postgres import migrate, template
 
-        return template.build(cluster, recipe, owner, lambda: self.binaries, self._finish.apply)
+        def run() -> dict[str, Any]:
+            token = cluster.superuser
+            return migrate.run(recipe, owner, lambda: self.binaries, token=token, folder=folder)
+
+        return template.build(cluster, self.database, owner, run, self._finish.apply)
 
     def _require_role(self, cluster: "Cluster") -> None:
         role, choices = self.database.role, ["owner", "superuser", *cluster.roles()]

@@ -22,24 +22,40 @@ if TYPE_CHECKING:
 PR_SET_PDEATHSIG = 1
 
 
-def copy_tree(source: str, target: str, account: "list[int] | None") -> None:
+def copy_tree(source: str, target: str, account: "list[int] | None") -> tuple[int, int]:
+    """Return the number of files and folders copied, and of bytes."""
     os.mkdir(target, 0o700)
     if account:
         os.chown(target, *account)
-    for entry in os.scandir(source):
-        path = f"{target}/{entry.name}"
-        if entry.is_dir():
-            copy_tree(entry.path, path, account)
-            continue
-        reader = os.open(entry.path, os.O_RDONLY)
-        writer = os.open(path, os.O_WRONLY | os.O_CREAT, 0o600)
-        while chunk := os.read(reader, 1 << 17):
+    count, size = 1, 0
+    for entry in list(os.scandir(source)):
+        copy = copy_tree if entry.is_dir() else copy_file
+        copied = copy(entry.path, f"{target}/{entry.name}", account)
+        count, size = count + copied[0], size + copied[1]
+    return count, size
+
+
+def copy_file(source: str, target: str, account: "list[int] | None") -> tuple[int, int]:
+    size = 0
+    with open(source, "rb", buffering=0) as reader, open(target, "wb", buffering=0) as writer:
+        while chunk := reader.read(1 << 17):
+            size += len(chunk)
             while chunk:
-                chunk = chunk[os.write(writer, chunk) :]
+                chunk = chunk[writer.write(chunk) :]
         if account:
-            os.fchown(writer, *account)
-        os.close(reader)
-        os.close(writer)
+            os.fchown(writer.fileno(), *account)
+    return 1, size
+
+
+def remove(folder: str) -> None:
+    """The log goes last, since it is what lets a sweep finish a removal that was cut short."""
+    try:
+        shutil.rmtree(f"{folder}/data", ignore_errors=True)
+        for name in sorted(os.listdir(folder), key=lambda name: name.endswith(".log")):
+            os.unlink(f"{folder}/{name}")
+        os.rmdir(folder)
+    except OSError:
+        pass  # A dying server is still writing there.
 
 
 def spawn(command: list[str], account: "list[int] | None") -> "subprocess.Popen[bytes]":
@@ -78,7 +94,9 @@ def say(line: str) -> None:
 def keep(plan: "dict[str, Any]", running: "list[subprocess.Popen[bytes]]") -> None:
     account, parent = plan["account"], plan["parent"]
     if plan["source"]:
-        copy_tree(plan["source"], "data", account)
+        # Postgres would start without some table's file, and take a truncated one for no rows.
+        if list(copy_tree(plan["source"], "data", account)) != plan["extent"]:
+            return say("its cached files are damaged")
     else:
         os.mkdir("data", 0o700)
         if account:
@@ -101,6 +119,7 @@ def keep(plan: "dict[str, Any]", running: "list[subprocess.Popen[bytes]]") -> No
 def main() -> None:
     plan = json.loads(sys.argv[1])
     folder = os.getcwd()
+    os.umask(0o077)
     running: list[subprocess.Popen[bytes]] = []
     for ending in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
         # As good as the end of stdin, which is noticed at a safe moment.
@@ -119,7 +138,7 @@ def main() -> None:
             process.send_signal(signal.SIGQUIT)
             while process.poll() is None:
                 time.sleep(0.001)
-        shutil.rmtree(folder, ignore_errors=True)
+        remove(folder)
 
 
 if __name__ == "__main__":

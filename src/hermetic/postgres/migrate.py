@@ -15,13 +15,21 @@ from hermetic.errors import HermeticError, tail
 from hermetic.postgres import environment, guard
 from hermetic.postgres.address import Address
 from hermetic.postgres.binaries import Binaries
+from hermetic.postgres.connection import literal
 from hermetic.postgres.recipe import Recipe, read
 
 _CONNECT = re.compile(rb"(?:^|;)[ \t]*\\c(?:onnect)?[ \t]+[^\s-]", re.M)
+# After "=", the token is only a command showing its environment.
+_REFUSAL = re.compile(rf"^.*(?:X_DB_FOREIGN|(?<!=){re.escape(guard.TOKEN)}).*", re.M)
 
 
 def run(
-    recipe: Recipe, address: Address, client: Callable[[], Binaries], *, token: bool
+    recipe: Recipe,
+    address: Address,
+    client: Callable[[], Binaries],
+    *,
+    token: bool,
+    folder: Path | None,
 ) -> dict[str, Any]:
     """Migrate, and return the manifest of what the result depends on."""
     migrate = recipe.database.migrate
@@ -43,7 +51,7 @@ def run(
     path = [sysconfig.get_path("scripts"), *os.get_exec_path(variables)]
     if address.private:
         path.append(str(client().folder))
-    with tempfile.NamedTemporaryFile(prefix="hermetic-reads-") as reads:
+    with tempfile.NamedTemporaryFile(prefix="hermetic-reads-", dir=folder) as reads:
         variables |= {
             "PATH": os.pathsep.join(path),
             "HERMETIC_READS": reads.name,
@@ -57,7 +65,7 @@ def run(
 
 
 def _psql(recipe: Recipe, address: Address, binaries: Binaries) -> None:
-    for path in recipe.included:
+    for path in recipe.scripts:
         content = read(path)
         if _CONNECT.search(content):
             raise HermeticError(
@@ -82,16 +90,15 @@ def _psql(recipe: Recipe, address: Address, binaries: Binaries) -> None:
     for path in recipe.sql_files:
         # A new session for each file: a dump's empty search_path must not reach the next one.
         name = os.path.relpath(path, recipe.root)
-        command += ["-c", "\\connect", "-f", name, "-c", _NO_OPEN_TRANSACTION]
+        command += ["-c", "\\connect", "-f", name, "-c", _require_committed(name)]
     _execute(command, recipe.root, environment.for_client(address), "the SQL files")
 
 
-# Sent on its own, this is the first statement of its transaction unless a file left one open.
-_NO_OPEN_TRANSACTION = """do $$ begin
-  if pg_catalog.pg_current_xact_id_if_assigned() is not null then
-    raise 'a migration file ends inside a transaction: its COMMIT is missing';
-  end if;
-end $$"""
+def _require_committed(name: str) -> str:
+    """Sent on its own, this starts a transaction unless the file has left one open."""
+    message = literal(f"{name} ends inside a transaction: its COMMIT is missing")
+    written = "pg_catalog.pg_current_xact_id_if_assigned() is not null"
+    return "do " + literal(f"begin if {written} then raise using message = {message}; end if; end")
 
 
 def _execute(command: str | list[str], root: Path, variables: dict[str, str], what: str) -> None:
@@ -108,8 +115,7 @@ def _execute(command: str | list[str], root: Path, variables: dict[str, str], wh
         )
         output.seek(0)
         said = output.read().decode(errors="replace")
-    if "X_DB_FOREIGN" in said or guard.TOKEN in said:
-        lines = [line for line in said.splitlines() if "x_db_foreign" in line.lower()]
+    if lines := _REFUSAL.findall(said):
         cause = f"{what} tried to migrate a database that this run did not create:\n{lines[-1]}"
         raise HermeticError("X_DB_FOREIGN", cause, guard.FIX)
     if status:

@@ -1,6 +1,7 @@
 """A server of this process's own, started from a cached data directory."""
 
 import socket
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING
 from hermetic import cache
 from hermetic.config import PRIMARY, Config, DatabaseConfig
 from hermetic.errors import HermeticError
-from hermetic.postgres import binaries, guard
+from hermetic.postgres import binaries, guard, scratch
 from hermetic.postgres.address import Address
 from hermetic.postgres.host import Finish, Host
 from hermetic.postgres.recipe import Recipe
@@ -33,6 +34,7 @@ class PrivateHost(Host):
         self._resources = ExitStack()
         self._entry: cache.Entry | None = None
         self._server: Server | None = None
+        self._waking = threading.Lock()
 
     @cached_property
     def binaries(self) -> binaries.Binaries:
@@ -78,22 +80,36 @@ class PrivateHost(Host):
         return reasons[0] if reasons else "no template is cached"
 
     def _build(self, recipe: Recipe) -> cache.Entry:
-        with closing(self._empty_cluster()) as empty, self._running(empty) as (server, cluster):
+        with self._empty_cluster() as (server, cluster):
             owner = replace(server.admin, name=self.app.name, user=OWNER, password=new_password())
             try:
-                manifest = self._migrate(cluster, recipe, owner)
+                manifest = self._migrate(cluster, recipe, owner, server.folder)
             except HermeticError as error:
                 trouble = server.failure(error.code, error.cause)
                 raise (trouble if trouble.code == "X_DB_DISK_FULL" else error) from None
             self._require_role(cluster)
             cluster.rename(owner.name, self.template)
-            return _save(server, self._store, manifest)
+            return server.save(self._store, manifest)
 
-    def _empty_cluster(self) -> cache.Entry:
+    @contextmanager
+    def _empty_cluster(self) -> Iterator[tuple[Server, "Cluster"]]:
+        store = cache.Store(cache.home() / "initdb")
+        with ExitStack() as stack:
+            entry = stack.enter_context(closing(self._initdb(store)))
+            try:
+                running = stack.enter_context(self._running(entry))
+            except HermeticError as error:
+                if not _may_be_damage(error):
+                    raise
+                store.discard(entry)
+                entry = stack.enter_context(closing(self._initdb(store)))
+                running = stack.enter_context(self._running(entry))
+            yield running
+
+    def _initdb(self, store: cache.Store) -> cache.Entry:
         """initdb's result is cached too, since every template begins with it."""
         from hermetic.postgres.connection import Connection
 
-        store = cache.Store(cache.home() / "initdb")
         key = cache.digest(self.binaries.identity, INITDB_OPTIONS, guard.TOKEN)
         with cache.exclusively(store.path):
             for entry in store.entries():
@@ -109,16 +125,11 @@ class PrivateHost(Host):
                     with Connection(server.admin.at(name)) as connection:
                         guard.install_token(connection)
                 cluster.connection.rows("alter database template0 allow_connections false")
-                return _save(server, store, {"key": key})
+                return server.save(store, {"key": key})
 
     @contextmanager
     def _running(self, entry: cache.Entry | None) -> Iterator[tuple[Server, "Cluster"]]:
-        if entry:
-            size, password = entry.manifest["size"], entry.manifest["password"]
-            server = Server(self.binaries, entry.data, password, size)
-        else:
-            server = Server(self.binaries, None, new_password())
-        with closing(server):
+        with closing(Server(self.binaries, entry)) as server:
             # Loading the driver takes about as long as the server's start, so they overlap.
             from hermetic.postgres.cluster import Cluster
             from hermetic.postgres.connection import Connection, ConnectionLost, Rejected
@@ -136,9 +147,8 @@ class PrivateHost(Host):
         try:
             self._start()
         except HermeticError as error:
-            if error.code != "X_TEST_DB_UNAVAILABLE" or self.template_status != "template reused":
+            if not _may_be_damage(error) or self.template_status != "template reused":
                 raise
-            # Cache cleaners and power cuts damage cached files. Building again costs only time.
             assert self._entry is not None
             self._store.discard(self._entry)
             self._entry = None
@@ -162,13 +172,17 @@ class PrivateHost(Host):
     def standby(self) -> None:
         from hermetic.postgres.standby import Standby
 
-        def start() -> socket.socket:
-            if self._server is None:
-                self.start()
+        def connect() -> socket.socket:
+            self.wake()
             return socket.create_connection((self.admin.host, self.admin.port))
 
-        standby = self._resources.enter_context(closing(Standby(LOOPBACK, start)))
+        standby = self._resources.enter_context(closing(Standby(LOOPBACK, connect)))
         self.app = replace(self.app, port=standby.port)
+
+    def wake(self) -> None:
+        with self._waking:
+            if self._server is None:
+                self.start()
 
     def failure(self, code: str, cause: str) -> HermeticError:
         assert self._server is not None
@@ -178,7 +192,6 @@ class PrivateHost(Host):
         self._resources.close()
 
 
-def _save(server: Server, store: cache.Store, manifest: dict[str, object]) -> cache.Entry:
-    server.stop_cleanly()
-    size = sum(path.stat().st_size for path in server.data.rglob("*"))
-    return store.add(server.data, {**manifest, "size": size, "password": server.admin.password})
+def _may_be_damage(error: HermeticError) -> bool:
+    """Cache cleaners and power cuts damage cached files. Building again costs only time."""
+    return error.code == "X_TEST_DB_UNAVAILABLE" and not isinstance(error, scratch.NoFolder)

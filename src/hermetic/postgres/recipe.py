@@ -15,8 +15,8 @@ from hermetic.config import Config, DatabaseConfig
 from hermetic.errors import HermeticError
 
 _INCLUDE = re.compile(
-    rb"^[ \t]*\\(i|ir|include|include_relative|copy\b.*?\bfrom)[ \t]+(?:'([^'\r\n]+)'|([^\s;]+))",
-    re.M | re.I,
+    rb"\\(i|ir|include|include_relative|copy\b.*?\bfrom)[ \t]+(?:'([^'\r\n]+)'|([^\s;]+))",
+    re.I,
 )
 _NOT_INPUTS = ("/proc/", "/sys/", "/dev/", "/run/", "/etc/")
 _ABSENT = "absent"
@@ -34,29 +34,44 @@ class Recipe:
             "`role`": database.role,
             "`collation`": repr(database.collation),
         }
-        self.sql_files: list[Path] = []
-        if migrate and migrate.kind == "sql":
-            self.sql_files = self._matches(migrate.source, "sql")
-        elif migrate:
+        if migrate and migrate.kind != "sql":
             self.settings["[tool.hermetic.env]"] = cache.digest(sorted(config.env.items()))
             self.settings["the Python environment"] = cache.digest(sys.prefix, sys.version)
-        self.included = list(self._with_includes(self.sql_files, set()))
+        self._declared = self._survey()
+
+    def _survey(self) -> dict[str, str]:
+        """Find the declared files as they are now, and return their contents' digests."""
+        migrate = self.database.migrate
+        is_sql = migrate and migrate.kind == "sql"
+        self.sql_files = self._matches(migrate.source, "sql") if migrate and is_sql else []
+        copied: list[Path] = []
+        self.scripts = list(self._with_includes(self.sql_files, set(), copied))
         inputs = self._matches(migrate.inputs, "inputs") if migrate else []
-        self._declared = {self._name(path): _content(path) for path in (*self.included, *inputs)}
+        return {self._name(path): _content(path) for path in (*self.scripts, *copied, *inputs)}
 
     def manifest(self, reads: bytes, started_ns: int) -> dict[str, Any]:
-        """`reads` is the log of hermetic.boot.reads, for a migration begun at `started_ns`."""
+        """`reads` is the log of hermetic.boot.reads, for a migration begun at `started_ns`.
+
+        Of an input that was edited meanwhile, the template may hold either version. It gets a
+        digest that nothing matches.
+        """
+        before, after = self._declared, self._survey()
+        declared = {n: after[n] if before.get(n) == after.get(n) else "" for n in before | after}
         entries = [(line[:1], os.fsdecode(line[1:])) for line in reads.split(b"\0") if line]
         written = {path for kind, path in entries if kind == b"w"}
-        seen = {}
+        seen: dict[str, list[object]] = {}
         for kind, name in entries:
-            path = Path(name)
-            if name in written or not self._is_input(name) or (kind == b"l") != path.is_dir():
+            # A folder that is opened has not been listed.
+            opened_folder = kind == b"r" and os.path.isdir(name)  # noqa: PTH112 (never raises)
+            if name in written or opened_folder or not self._is_input(name):
                 continue
-            stamp = _stamp(path)
-            edited_meanwhile = kind == b"r" and stamp and stamp[0] > started_ns
-            seen[self._name(path)] = [None, ""] if edited_meanwhile else [stamp, _content(path)]
-        return {"settings": self.settings, "declared": self._declared, "seen": seen}
+            path, stamp = Path(name), _stamp(name)
+            edited = stamp and stamp[0] > started_ns
+            if edited and not any(own.startswith(name + os.sep) for own in written):
+                seen[self._name(path)] = [None, ""]
+            else:
+                seen[self._name(path)] = [stamp, _content(path)]
+        return {"settings": self.settings, "declared": declared, "seen": seen}
 
     def why_stale(self, manifest: dict[str, Any]) -> str | None:
         for name in {**self.settings, **manifest["settings"]}:
@@ -90,7 +105,10 @@ class Recipe:
         found: list[Path] = []
         for pattern in patterns:
             inside = "*.sql" if key == "sql" else "**/*"
-            whole = f"{pattern}/{inside}" if (self.root / pattern).is_dir() else pattern
+            named = self.root / pattern
+            whole = glob.escape(pattern) if os.path.exists(named) else pattern  # noqa: PTH110
+            if os.path.isdir(named):  # noqa: PTH112 (never raises)
+                whole += f"/{inside}"
             any_case = re.sub(r"\.sql$", ".[sS][qQ][lL]", whole, flags=re.I)
             names = glob.glob(any_case, root_dir=self.root, recursive=True)  # noqa: PTH207
             paths = [self.root / name for name in sorted(names, key=_natural)]
@@ -105,17 +123,24 @@ class Recipe:
             found += files
         return list(dict.fromkeys(found))
 
-    def _with_includes(self, files: Iterable[Path], seen: set[Path]) -> Iterator[Path]:
-        """The files, and those that they pull in with psql's \\i, \\ir and \\copy."""
+    def _with_includes(
+        self, files: Iterable[Path], seen: set[Path], copied: list[Path]
+    ) -> Iterator[Path]:
+        """The files, and those that they pull in with \\i and \\ir. \\copy's go to `copied`."""
         for path in files:
-            if path.resolve() in seen or not path.is_file():
+            if path.resolve() in seen:
                 continue
             seen.add(path.resolve())
             yield path
-            content = read(path).removeprefix(b"\xef\xbb\xbf")
-            for command, quoted, bare in _INCLUDE.findall(content) if b"\\" in content else ():
+            for command, quoted, bare in _INCLUDE.findall(read(path)):
                 base = path.parent if command in (b"ir", b"include_relative") else self.root
-                yield from self._with_includes([base / os.fsdecode(quoted or bare)], seen)
+                named = base / os.fsdecode(quoted or bare)
+                if not os.path.isfile(named):  # noqa: PTH113 (it may be any text in a COPY block)
+                    continue
+                if command.lower().startswith(b"copy"):
+                    copied.append(named)
+                else:
+                    yield from self._with_includes([named], seen, copied)
 
 
 def read(path: Path) -> bytes:
@@ -129,8 +154,10 @@ def read(path: Path) -> bytes:
 
 
 def _natural(name: str) -> list[object]:
-    parts = re.split(r"([0-9]+)", name)
-    return [[int(part) if index % 2 else part.lower() for index, part in enumerate(parts)], name]
+    """Numbers joined by dots or underscores are one version, so V1 comes before V1.1."""
+    parts: list[Any] = re.split(r"([0-9]+(?:[._][0-9]+)*)", name.lower())
+    parts[1::2] = ([int(number) for number in re.split("[._]", part)] for part in parts[1::2])
+    return [parts, name]
 
 
 def _stamp(path: Path | str) -> list[int] | None:

@@ -1,5 +1,6 @@
 """Folders for running servers: in memory where there is room, and swept once their run is dead."""
 
+import errno
 import fcntl
 import os
 import shutil
@@ -17,30 +18,59 @@ MEMORY = Path("/dev/shm")
 HEADROOM = 512 << 20
 _PREFIX = "hermetic-server-"
 _MARK = "hermetic.log"
+# Postgres cuts paths off at 1,024 bytes, and needs some of those for its own files.
+_LONGEST_BASE = 800
+
+
+class NoFolder(HermeticError):
+    """There is nowhere to run a server, whatever its files are."""
 
 
 def create(size: int) -> tuple[Path, int]:
     """A new folder for a server of about `size` bytes, and the lock that says it is in use."""
+    problems = []
     for base in _bases():
-        if not os.access(base, os.W_OK) or not server_can_reach(base):
-            continue
-        if base == MEMORY and shutil.disk_usage(base).free < 2 * size + HEADROOM:
-            continue
         try:
-            folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=base))
-            descriptor = cache.lock(folder, fcntl.LOCK_EX)
-            assert descriptor is not None
-            log(folder).touch(mode=0o600)
-        except OSError:
-            raise disk_full(base) from None
-        if os.geteuid() == 0:
-            folder.chmod(0o711)
-        return folder, descriptor
-    raise HermeticError(
+            if (problem := _unfit(base, size)) is None:
+                return _claim(base)
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise disk_full(base) from None
+            problem = error.strerror
+        problems.append(f"{base}: {problem}")
+    raise NoFolder(
         "X_TEST_DB_UNAVAILABLE",
-        f"no folder can hold the server's files; tried {', '.join(map(str, _bases()))}",
+        "\n".join(("no folder can hold the server's files:", *problems)),
         "set HERMETIC_SCRATCH_DIR to a writable folder (under root, one that every user can enter)",
     )
+
+
+def _unfit(base: Path, size: int) -> str | None:
+    if len(os.fsencode(base)) > _LONGEST_BASE:
+        return "the path is too long for Postgres"
+    if not server_can_reach(base):
+        return "under root, Postgres runs as `nobody`, who cannot enter it"
+    if base == MEMORY and shutil.disk_usage(base).free < 2 * size + HEADROOM:
+        return "it has too little room"
+    return None
+
+
+def _claim(base: Path) -> tuple[Path, int]:
+    while True:  # Until it is locked, another run's sweep may take the folder for a leftover.
+        folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=base))
+        descriptor = cache.lock(folder, fcntl.LOCK_EX)
+        if descriptor is None:
+            continue
+        try:
+            log(folder).touch(mode=0o600)
+        except OSError as error:
+            os.close(descriptor)
+            if error.errno != errno.ENOENT:
+                raise
+        else:
+            if os.geteuid() == 0:
+                folder.chmod(0o711)
+            return folder, descriptor
 
 
 def log(folder: Path) -> Path:
@@ -49,20 +79,20 @@ def log(folder: Path) -> Path:
 
 def sweep() -> int:
     """Remove what is left of runs whose keeper was killed too."""
-    removed = 0
-    for base in _bases():
-        for folder in base.glob(f"{_PREFIX}*"):
-            # The log appears only after the lock is taken, so a folder being set up is left alone.
-            with suppress(OSError):
-                ours = not folder.is_symlink() and folder.stat().st_uid == os.geteuid()
-                if ours and log(folder).exists():
-                    removed += _remove_if_unlocked(folder)
-    return removed
+    return sum(remove_if_unused(folder) for folder in _folders())
 
 
 def any_running() -> bool:
     """Whether a server's folder is left after a sweep."""
-    return any(log(folder).exists() for base in _bases() for folder in base.glob(f"{_PREFIX}*"))
+    return any(os.path.exists(log(folder)) for folder in _folders())  # noqa: PTH110 (never raises)
+
+
+def _folders() -> list[Path]:
+    folders: list[Path] = []
+    for base in _bases():
+        with suppress(OSError):
+            folders += base.glob(f"{_PREFIX}*")
+    return folders
 
 
 def _bases() -> list[Path]:
@@ -71,16 +101,26 @@ def _bases() -> list[Path]:
     return list(dict.fromkeys((MEMORY, Path(tempfile.gettempdir()), Path("/tmp"))))
 
 
-def _remove_if_unlocked(folder: Path) -> bool:
-    descriptor = cache.lock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    if descriptor is None:
-        return False
-    try:
-        _stop_orphan(folder)
-        shutil.rmtree(folder, ignore_errors=True)
-    finally:
-        os.close(descriptor)
-    return True
+def remove_if_unused(folder: Path) -> bool:
+    """Only a folder of this user's that holds our log, or nothing yet."""
+    with suppress(OSError):
+        if folder.is_symlink() or folder.stat().st_uid != os.geteuid():
+            return False
+        descriptor = cache.lock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        if descriptor is None:
+            return False
+        try:
+            if not log(folder).exists():
+                folder.rmdir()
+                return False
+            from hermetic.postgres import keeper
+
+            _stop_orphan(folder)
+            keeper.remove(str(folder))
+            return True
+        finally:
+            os.close(descriptor)
+    return False
 
 
 def _stop_orphan(folder: Path) -> None:

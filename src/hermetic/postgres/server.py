@@ -9,6 +9,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from hermetic import cache
 from hermetic.errors import HermeticError, disk_full, tail
 from hermetic.postgres import scratch
 from hermetic.postgres.address import Address
@@ -26,6 +27,7 @@ INITDB_OPTIONS = (
     "--auth=password",
     "--wal-segsize=1",
     "--no-sync",
+    "--no-clean",  # Or a disk that it filled has room again by the time we look for the cause.
 )
 SETTINGS = {
     "listen_addresses": LOOPBACK,
@@ -61,12 +63,10 @@ SETTINGS = {
 class Server:
     """Starts in the background. `wait` blocks until it takes connections."""
 
-    def __init__(
-        self, binaries: Binaries, source: Path | None, password: str, size: int = 0
-    ) -> None:
-        """Run a copy of the data directory `source`, or a new one with this superuser password."""
-        self._binaries, self._source, self._size = binaries, source, size
-        self._password = password
+    def __init__(self, binaries: Binaries, source: cache.Entry | None) -> None:
+        """Run a copy of a data directory that `save` stored, or else a new one."""
+        self._binaries, self._source = binaries, source
+        self._password: str = source.manifest["password"] if source else new_password()
         self._launch()
 
     def _launch(self) -> None:
@@ -74,45 +74,62 @@ class Server:
             probe.bind((LOOPBACK, 0))
             port = probe.getsockname()[1]
         self.admin = Address(LOOPBACK, port, "postgres", SUPERUSER, self._password, private=True)
-        account = server_account()
-        self.folder, lock = scratch.create(self._size)
+        extent = self._source.manifest["extent"] if self._source else [0, 0]
+        self.folder, lock = scratch.create(size=extent[1])
         self.data = self.folder / "data"
+        try:
+            try:
+                self._keeper = self._spawn_keeper(port, extent, lock)
+            finally:
+                os.close(lock)
+        except BaseException as error:
+            if isinstance(error, OSError):
+                error = self.failure("X_TEST_DB_UNAVAILABLE", f"Postgres did not start: {error}")
+            scratch.remove_if_unused(self.folder)
+            raise error from None
+
+    def _spawn_keeper(self, port: int, extent: list[int], lock: int) -> "subprocess.Popen[bytes]":
+        account = server_account()
         postgres = [self._binaries.program("postgres"), "-D", str(self.data), "-p", str(port)]
         plan = {
             "parent": os.getpid(),
             "account": account,
-            "source": str(self._source) if self._source else None,
+            "source": str(self._source.data) if self._source else None,
+            "extent": extent,
             "initdb": None if self._source else self._initdb(account),
             "postgres": [*postgres, *(f"--{name}={to}" for name, to in SETTINGS.items())],
         }
         script = Path(__file__).with_name("keeper.py")
         inherited = ("PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
         environment = {name: os.environ[name] for name in inherited if name in os.environ}
-        try:
-            with scratch.log(self.folder).open("ab") as log:
-                self._keeper = subprocess.Popen(
-                    [sys.executable, "-I", "-S", str(script), json.dumps(plan)],
-                    cwd=self.folder,
-                    env={**environment, "LC_ALL": "C", "TZ": "UTC"},
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    stderr=log,
-                    bufsize=0,
-                    pass_fds=[lock],
-                    start_new_session=True,
-                )
-        finally:
-            os.close(lock)
+        # Unescaped, paths arrive as the same bytes though the keeper's locale is not ours.
+        argument = json.dumps(plan, ensure_ascii=False)
+        with scratch.log(self.folder).open("ab") as log:
+            return subprocess.Popen(
+                [sys.executable, "-I", "-S", str(script), argument],
+                cwd=self.folder,
+                env={**environment, "LC_ALL": "C", "TZ": "UTC"},
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                bufsize=0,
+                pass_fds=[lock],
+                start_new_session=True,
+            )
 
     def _initdb(self, account: tuple[int, int] | None) -> list[str]:
         secret = self.folder / "password"
+        secret.touch(mode=0o600)
+        secret.write_text(self._password)
         try:
-            secret.touch(mode=0o600)
-            secret.write_text(self._password)
-        except OSError:
-            raise disk_full(self.folder.parent) from None
-        if account:
-            os.chown(secret, *account)
+            if account:
+                os.chown(secret, *account)
+        except OSError as error:
+            raise HermeticError(
+                "X_TEST_DB_UNAVAILABLE",
+                f"Postgres refuses to run as root, and root here cannot act as `nobody`: {error}",
+                "run the tests as an ordinary user, or set TEST_DATABASE_URL",
+            ) from None
         program = self._binaries.program("initdb")
         return [program, "-D", str(self.data), f"--pwfile={secret}", *INITDB_OPTIONS]
 
@@ -127,12 +144,19 @@ class Server:
             self.close()  # Another process took the port between our probe and the server.
             self._launch()
 
-    def stop_cleanly(self) -> None:
-        """Leave a data directory that can be copied."""
-        assert self._keeper.stdin is not None
-        self._keeper.stdin.write(b"s")
+    def save(self, store: cache.Store, manifest: dict[str, object]) -> cache.Entry:
+        """Stop the server, and store its data directory."""
+        from hermetic.postgres.keeper import copy_tree
+
+        self._tell(b"s")
         if (answer := self._answer()) != "stopped":
             raise self.failure("X_DB_SERVER_LOST", answer)
+
+        def fill(target: Path) -> dict[str, object]:
+            extent = copy_tree(str(self.data), str(target), None)
+            return {**manifest, "extent": extent, "password": self._password}
+
+        return store.add(fill)
 
     def failure(self, code: str, cause: str) -> HermeticError:
         """The error for a server in trouble: a full disk if it is that, and else with its log."""
@@ -146,15 +170,23 @@ class Server:
     def close(self) -> None:
         assert self._keeper.stdin is not None
         assert self._keeper.stdout is not None
-        with suppress(BrokenPipeError, ValueError):
-            self._keeper.stdin.write(b"q")  # Closing is not enough if a forked child holds it too.
+        self._tell(b"q")  # Closing is not enough if a forked child holds it too.
         self._keeper.stdin.close()
-        self._keeper.wait()
         self._keeper.stdout.close()
+        if self._keeper.wait():
+            scratch.remove_if_unused(self.folder)
+
+    def _tell(self, order: bytes) -> None:
+        assert self._keeper.stdin is not None
+        with suppress(BrokenPipeError, ValueError):
+            self._keeper.stdin.write(order)
 
     def _answer(self) -> str:
         assert self._keeper.stdout is not None
-        return self._keeper.stdout.readline().decode().strip() or "its keeper was killed"
+        return (
+            self._keeper.stdout.readline().decode(errors="replace").strip()
+            or "its keeper was killed"
+        )
 
     def _is_full(self) -> bool:
         space = os.statvfs(self.folder.parent)

@@ -109,6 +109,7 @@ def dump():
     done = subprocess.run([os.environ["DUMP_PROGRAM"]], capture_output=True, text=True, check=True)
     lines = [line for line in done.stdout.splitlines() if not re.match(r"\\(un)?restrict", line)]
     with psycopg.connect() as connection:
-        for (name,) in connection.execute("select matviewname from pg_matviews where ispopulated"):
+        views = "select matviewname from pg_matviews where ispopulated order by 1"
+        for (name,) in connection.execute(views):
             lines += map(repr, connection.execute(f"select * from {name}"))
     return lines

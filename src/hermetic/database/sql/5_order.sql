@@ -16,13 +16,27 @@ begin
     on conflict (rel, epoch) do update set images = excluded.images;
 end $$;
 
--- Rewrite the table from its first misplaced row on, and return how many rows that took. Rows that
--- `earlier` lacks go last.
-create function hermetic.reorder(rel oid, earlier text[]) returns integer language plpgsql as $$
+-- `images` in the order of `earlier`, with those that it lacks last.
+create function hermetic.arranged(images text[], earlier text[]) returns text[] language sql as $$
+    select array_agg(image order by e.n, i.n)
+    from (
+        select image, n, row_number() over (partition by image order by n) as copy
+        from unnest(images) with ordinality u (image, n)
+    ) i left join (
+        select image, n, row_number() over (partition by image order by n) as copy
+        from unnest(earlier) with ordinality u (image, n)
+    ) e using (image, copy)
+$$;
+
+-- Put the `missing` rows in and rewrite the table from its first misplaced row on. Returns how many
+-- rows that took.
+create function hermetic.reorder(rel oid, earlier text[], missing text[]) returns integer
+language plpgsql as $$
 declare
     places tid[];
     images text[];
-    wanted text[];
+    wanted text[] := earlier;
+    same_rows boolean;
     done integer;
     previous tid;
     batch text[];
@@ -31,23 +45,19 @@ declare
     written integer := 0;
 begin
     execute 'execute scan_' || rel into places, images;
-    if images = earlier or coalesce(cardinality(images), 0) not between 2 and 2000 then
-        return 0;
+    loop
+        select sum(hashtextextended(is_now, 0)) = sum(hashtextextended(should_be, 0)),
+            least(min(n) filter (where is_now is distinct from should_be) - 1, cardinality(places))
+        into same_rows, done
+        from unnest(images || missing, wanted) with ordinality u (is_now, should_be, n);
+        exit when same_rows or wanted is null;
+        wanted := hermetic.arranged(images || missing, earlier);
+    end loop;
+    if places is null then
+        done := 0;
+    elsif done < cardinality(places) then
+        perform hermetic.remove_at(rel, places[done + 1:], images[done + 1:]);
     end if;
-    select array_agg(image order by e.n, i.n) into wanted
-    from (
-        select image, n, row_number() over (partition by image order by n) as copy
-        from unnest(images collate "C") with ordinality u (image, n)
-    ) i left join (
-        select image, n, row_number() over (partition by image order by n) as copy
-        from unnest(earlier collate "C") with ordinality u (image, n)
-    ) e using (image, copy);
-    select min(n) - 1 into done from unnest(images, wanted) with ordinality u (is_now, should_be, n)
-    where is_now <> should_be;
-    if done is null then
-        return 0;
-    end if;
-    perform hermetic.remove_at(rel, places[done + 1:], images[done + 1:]);
     previous := places[done];
     places := places[:done];
     -- Postgres may put a row into any gap. One that lands too early is deleted and inserted
@@ -78,7 +88,7 @@ end $$;
 create function hermetic.reorder_unless_locked(rel oid, earlier text[]) returns integer
 language plpgsql set lock_timeout = '1ms' as $$
 begin
-    return hermetic.reorder(rel, earlier);
+    return hermetic.reorder(rel, earlier, null);
 exception when lock_not_available then
     return 0;  -- A fixture's open transaction pins rows where they are, and that matters more.
 end $$;

@@ -13,34 +13,34 @@ begin
         or (select settings <> hermetic.settings_stamp(database) from hermetic.state);
 end $$;
 
--- The transaction id up to which all is accounted for, or 0 while an older one is still running.
+-- The transaction id up to which all is accounted for. It is 0 while an older transaction is still
+-- running, and where a sequence is unlogged, since that moves without taking an id.
 create function hermetic.horizon() returns bigint language plpgsql as $$
 declare
     own constant xid8 := pg_current_xact_id();
 begin
-    return case when pg_snapshot_xmin(pg_current_snapshot()) >= own then own::text::bigint + 1 else 0 end;
+    if pg_snapshot_xmin(pg_current_snapshot()) < own or (select unlogged_sequences from hermetic.state) then
+        return 0;
+    end if;
+    return own::text::bigint + 1;
 end $$;
 
--- Start the next epoch, and say what the ending one needs: 'locks' or 'schema' call for the slow
--- path, 'rows' does not. 'quiet' means that nothing was written since `horizon`, and the epoch
--- goes on. The epoch moves before the locks are read, so no writer can slip between the two.
-create function hermetic.turn(ending bigint, horizon bigint) returns text language plpgsql as $$
-declare
-    state hermetic.state;
+-- Start the next epoch, and say whether the ending one leaves 'locks' or just 'rows'. 'quiet' means
+-- that nothing was written since `horizon`, and the epoch goes on. The epoch moves before the locks
+-- are read, so no writer can slip between the two.
+create function hermetic.turn(ending bigint, horizon bigint, here oid) returns text
+language plpgsql as $$
 begin
-    select * into state from hermetic.state;
-    if pg_snapshot_xmax(pg_current_snapshot())::text::bigint = horizon
-        and not state.unlogged_sequences and not hermetic.others_hold_locks(state.database)
-    then
-        if pg_snapshot_xmax(pg_current_snapshot())::text::bigint = horizon then
-            return 'quiet';
+    if pg_snapshot_xmax(pg_current_snapshot())::text::bigint = horizon then
+        if not hermetic.others_hold_locks(here) then
+            if pg_snapshot_xmax(pg_current_snapshot())::text::bigint = horizon then
+                return set_config('hermetic_session.turn', 'quiet', false);
+            end if;
         end if;
     end if;
-    perform setval('hermetic.epoch', ending + 1);
-    if hermetic.others_hold_locks(state.database) then
-        return 'locks';
-    end if;
-    return case when hermetic.schema_changed(ending) then 'schema' else 'rows' end;
+    ending := setval('hermetic.epoch', ending + 1);
+    return set_config('hermetic_session.turn',
+        case when hermetic.others_hold_locks(here) then 'locks' else 'rows' end, false);
 end $$;
 
 -- Journal what became of large objects, and say whether anything did.
@@ -80,6 +80,7 @@ declare
     change record;
     surplus text[];
     missing text[];
+    displaced boolean;
     was pg_class;
     total bigint := 0;
 begin
@@ -125,17 +126,15 @@ begin
         else
             perform hermetic.remove_by_content(change.rel, surplus);
         end if;
-        if missing is not null then
+        displaced := change.earlier is not null and (change.mirrored
+            or cardinality(change.disturbed) > 50 or change.disturbed && change.earlier);
+        if displaced and method <> 'gently' then
+            total := total + hermetic.reorder(change.rel, change.earlier, missing);
+        elsif missing is not null then
             perform hermetic.insert(change.rel, missing);
         end if;
-        if change.earlier is null or not change.mirrored
-            and cardinality(change.disturbed) < 50 and not change.disturbed && change.earlier
-        then
-            null;
-        elsif method = 'gently' then
+        if displaced and method = 'gently' then
             total := total + hermetic.reorder_unless_locked(change.rel, change.earlier);
-        else
-            total := total + hermetic.reorder(change.rel, change.earlier);
         end if;
         if change.silenced then
             perform hermetic.unsilence(was);
@@ -164,16 +163,26 @@ begin
     return total;
 end $$;
 
--- The usual end of a test, in one call.
-create function hermetic.leave(
-    ending bigint, known bigint, out outcome text, out undone bigint, out horizon bigint
-) language plpgsql as $$
+-- The usual end of a test. It is sent along with `turn`, and runs while pytest writes its report.
+-- Returns the number of rows undone and the horizon; nothing if it was not needed or not enough.
+create function hermetic.finish(ending bigint) returns text language plpgsql as $$
+declare
+    total bigint;
 begin
-    outcome := hermetic.turn(ending, known);
-    if outcome = 'rows' then
-        undone := hermetic.undo(array[ending], 'place', false);
-        horizon := hermetic.horizon();
+    if current_setting('hermetic_session.turn') <> 'rows' then
+        return null;
     end if;
+    if exists (
+        select from hermetic.state
+        where exists (select from hermetic.ddl where epoch = ending)
+           or settings <> hermetic.settings_stamp(database)
+           or large_objects <> hermetic.large_objects_stamp()
+    ) then
+        return null;
+    end if;
+    total := hermetic.undo_rows(array[ending], 'place');
+    perform hermetic.place_sequence(s) from hermetic.moved_sequences(false) s;
+    return total || ' ' || hermetic.horizon();
 end $$;
 
 -- Raise if a row of these tables has lost its parent, or was the parent of a row that stays.

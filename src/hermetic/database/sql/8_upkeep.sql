@@ -1,11 +1,12 @@
 -- Starting on a fresh clone, and keeping a long run as fast as a short one.
 
-create function hermetic.open(epoch bigint) returns void language sql as $$
+create function hermetic.open(epoch bigint) returns oid language sql as $$
     select setval('hermetic.epoch', epoch);
     update hermetic.state
     set database = d.oid, settings = hermetic.settings_stamp(d.oid),
         large_objects = hermetic.large_objects_stamp()
-    from pg_database d where datname = current_database();
+    from pg_database d where datname = current_database()
+    returning d.oid;
 $$;
 
 -- A database loaded from a dump has new OIDs.
