@@ -1,5 +1,6 @@
 """A warm one-test run beside a bare one, and the memory that a worker's server holds."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -9,6 +10,8 @@ from pathlib import Path
 import psutil
 from reset import resets
 from workload import SEED, median, report, sandbox, schema, timed, twelve_rows, write_project
+
+import hermetic
 
 
 def start_up(tables):
@@ -62,6 +65,7 @@ def memory():
 
 
 def main():
+    compileall.compile_dir(hermetic.__path__[0], quiet=1)  # As installing it does.
     for tables in (20, 200):
         start_up(tables)
     memory()

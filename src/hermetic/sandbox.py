@@ -37,6 +37,7 @@ class Sandbox:
         """Set when a database could not be put back. From then on scopes undo nothing."""
         self.run = Scope("the run", "run")
         self._entered = [self.run]
+        self._last_left = self.run
         self._between_scopes = False
         self._isolations: dict[str, Isolation] = {}
         self._resources = ExitStack()
@@ -63,6 +64,12 @@ class Sandbox:
         except BaseException:
             self.close()
             raise
+
+    def wake(self) -> None:
+        """Do what `standby` put off."""
+        for name, host in self.hosts.items():
+            host.wake()
+            self._isolate(name, host)
 
     def close(self) -> None:
         self._resources.close()
@@ -130,6 +137,7 @@ class Sandbox:
         If it interrupted no other, the undo may still be running until the next `enter` or `wait`.
         """
         self._exit(scope)
+        self._last_left = scope
         errors = self._each(partial(self._undo, scope))
         return errors if self._between_scopes else errors + self.wait()
 
@@ -218,9 +226,8 @@ class Sandbox:
         # Class 57 is a server that is shutting down or has crashed.
         if isinstance(error, ConnectionLost) or error.sqlstate.startswith("57"):
             return isolation.host.failure("X_DB_SERVER_LOST", "the test server stopped answering")
-        return isolation.host.failure(
-            "X_DB_RESET_FAILED", f"the database was not put back: {error}"
-        )
+        cause = f"the database was not put back after {self._last_left.label}: {error}"
+        return isolation.host.failure("X_DB_RESET_FAILED", cause)
 
 
 def _put(variables: dict[str, str | None]) -> None:

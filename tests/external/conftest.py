@@ -22,6 +22,7 @@ def server(request, servers, project):
     """The server in the project's TEST_DATABASE_URL: of each major, for tests that ask for one."""
     major = request.getfixturevalue("major") if "major" in request.fixturenames else "18"
     server = servers(major)
+    server.forget()
     project.environment["TEST_DATABASE_URL"] = server.url()
     project.schema(NOTES)
     project.write(

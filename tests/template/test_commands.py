@@ -80,7 +80,7 @@ import glob, os, subprocess
 
 names = " ".join(sorted(glob.glob("seeds/*")))
 subprocess.run(["psql", "-c", f"create table notes as select '{names}' as body"], check=True)
-subprocess.run(os.environ.get("MEANWHILE", ""), shell=True)
+subprocess.run('eval "$MEANWHILE"', shell=True)
 """
 
 
@@ -120,3 +120,20 @@ def test_a_failure_is_reported_once_with_its_output_and_is_not_cached(alembic, s
 def test_a_command_that_creates_nothing(project):
     command(project, "print('migrated SQLite')")
     assert "created nothing" in project.pytest().refused("X_MIGRATION_FAILED").output
+
+
+def test_a_variable_that_is_asked_for_by_name_is_an_input(project, sees):
+    command(
+        project,
+        """
+        import os
+        everything = {**os.environ, **os.environ.copy()}
+        edition = os.getenv("EDITION")
+        os.system(f'''psql -c "create table notes as select '{edition}' as body"''')
+        """,
+    )
+    project.write("conftest.py", "import os; os.environ['EDITION'] = 'too late'")
+    assert sees("None")
+    assert sees("pro", EDITION="pro") == "$EDITION changed"
+    assert sees("pro", "-n2", EDITION="pro", UNRELATED="1") is None
+    assert sees("None") is None

@@ -105,3 +105,13 @@ def test_a_file_that_cannot_be_loaded(project, sql, code, said):
 def test_a_pattern_that_matches_nothing(project):
     migrate(project, "db/*.sql")
     assert "db/*.sql" in project.pytest().refused("X_CONFIG_INVALID").output
+
+
+def test_a_dumps_partitioned_table_goes_to_the_apps_role(project, sees):
+    project.schema("""
+        create table notes (body text) partition by list (body);
+        create table every_note partition of notes default;
+        insert into notes values ('a');
+        alter table notes owner to postgres;
+    """)
+    assert sees("a")

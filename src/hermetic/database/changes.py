@@ -68,10 +68,13 @@ class Change:
 
 
 def _show(name: str, content: object) -> str:
-    masked = redact.value(name, content)
+    try:
+        masked = redact.value(name, content)
+        shown = repr(masked) if isinstance(masked, str | bytes | list | dict) else str(masked)
+    except RecursionError:
+        return "(nested too deeply to show)"
     if masked is redact.MASK:
         return redact.MASK
-    shown = repr(masked) if isinstance(masked, str | bytes | list | dict) else str(masked)
     return shown if len(shown) <= _WIDEST_VALUE else f"{shown[:_WIDEST_VALUE]}..."
 
 

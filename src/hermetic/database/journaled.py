@@ -21,6 +21,10 @@ _T = TypeVar("_T")
 
 _LOCK_TIMEOUT = "55P03"
 _SESSION_ENDED = "57P01"
+_EXTENSIONS = "select extname::text, pg_get_userbyid(extowner)::text from pg_extension"
+_GIVE_EXTENSION = """
+    update pg_extension set extowner = r.oid from pg_roles r where extname = $1 and rolname = $2
+"""
 
 
 class Journaled(Isolation):
@@ -192,6 +196,7 @@ class Journaled(Isolation):
         snapshot = self._snapshots.take(scope, self._epoch - 1)
         snapshot.journal = self._journal.export_for_dump()
         snapshot.names = self._journal.names()
+        snapshot.extensions = self._journal.connection.rows(_EXTENSIONS)
         snapshot.origins = {now: first for first, now in self._oids.items()}
 
     def _furnish(self, snapshot: Snapshot, database: str) -> None:
@@ -202,6 +207,9 @@ class Journaled(Isolation):
             new = {oid: by_name[name] for oid, name in snapshot.names.items() if name in by_name}
             assert snapshot.journal is not None
             journal.load([snapshot.journal], new)
+            for extension in snapshot.extensions:
+                journal.connection.rows(_GIVE_EXTENSION, *extension)
+            journal.accept_schema(0)
         snapshot.oids = {snapshot.origins.get(oid, oid): now for oid, now in new.items()}
 
     def hand_over(self, scope: Scope, heir: Scope) -> None:

@@ -21,22 +21,21 @@ def discard(config: Config) -> None:
     shutil.rmtree(_folder(config), ignore_errors=True)
 
 
-def save(hosts: list[Host], test: str) -> bool:
-    """False if another worker's failure came first."""
+def save(hosts: list[Host], test: str) -> None:
+    """Unless another worker's failure came first."""
     config = hosts[0].config
     folder = cache.claim_project_folder(config.root) / "kept"
     with cache.coded_errors(folder):
         try:
             folder.mkdir()
         except FileExistsError:
-            return False
+            return
         for host in hosts:
             with (folder / f"{host.database.name}.sql").open("wb") as file:
                 dumps.dump(host, file)
             traits = asdict(host.cluster.traits(host.admin.name))
             note = {"format": cache.FORMAT, "test": test, "traits": traits}
             (folder / f"{host.database.name}.json").write_text(json.dumps(note))
-    return True
 
 
 def restore(host: Host) -> str | None:

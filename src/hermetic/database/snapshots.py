@@ -24,6 +24,8 @@ class Snapshot:
     journal: IO[bytes] | None = None
     names: dict[int, str] = field(default_factory=dict)
     """Its relations, by the OIDs that they had when it was taken."""
+    extensions: list[list[str]] = field(default_factory=list)
+    """Each with its owner, which a dump leaves out."""
     origins: dict[int, int] = field(default_factory=dict)
     """For those of them that had been renumbered by then, the OID that each first had."""
     oids: dict[int, int] = field(default_factory=dict)

@@ -1,6 +1,8 @@
 """The pytest entry point. In a project without [tool.hermetic] it adds options and nothing else."""
 
-from collections.abc import Generator
+import sys
+from collections.abc import Generator, Sequence
+from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 
 import pytest
@@ -20,10 +22,21 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None]:
     """Before any other plugin here, since they import settings and apps that read the URL."""
     if _uses_hermetic(early_config):
+        sys.meta_path.insert(0, _Unrewritten)
         from hermetic.plugin import startup
 
         startup.activate(early_config)
     return (yield)
+
+
+class _Unrewritten:
+    """pytest rewrites a plugin's asserts, and does so on each run where no bytecode is written."""
+
+    @staticmethod
+    def find_spec(
+        name: str, path: Sequence[str] | None = None, target: object = None
+    ) -> ModuleSpec | None:
+        return PathFinder.find_spec(name, path) if name.startswith("hermetic.") else None
 
 
 def _uses_hermetic(config: pytest.Config) -> bool:

@@ -19,7 +19,8 @@ _FAILED = pytest.StashKey[bool]()
 class DatabaseReports:
     def __init__(self, sandbox: Sandbox, boundaries: Boundaries) -> None:
         self._sandbox, self._boundaries = sandbox, boundaries
-        self._keep = self._kept = False
+        self._keep = False
+        self._kept: pytest.Item | None = None
 
     def pytest_configure(self, config: pytest.Config) -> None:
         self._keep = config.option.keep_db and bool(self._sandbox.hosts)
@@ -41,9 +42,23 @@ class DatabaseReports:
             item.stash[_FAILED] = True
             self._stop_if_disk_is_full(item, report)
             self._show_changes(report)
-            if self._keep and not self._kept:
-                self._keep_database(item, report)
+            self._keep_database(item)
+        if self._kept is item and report.failed:
+            report.sections.append(("database kept", "open it with: hermetic db shell"))
         return report
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None]:
+        """pytest ends wider fixtures, and so the test's rows, before it tells of a failure here."""
+        __tracebackhide__ = True
+        try:
+            if self._keep:
+                item.session._setupstate.teardown_exact(item.parent)  # type: ignore[arg-type]
+        except (Exception, pytest.fail.Exception):
+            self._keep_database(item)
+            yield
+            raise
+        return (yield)
 
     def _report_errors(self, item: pytest.Item, report: pytest.TestReport) -> None:
         errors = list({str(error): error for error in self._boundaries.take_errors()}.values())
@@ -80,11 +95,12 @@ class DatabaseReports:
                 title = "database changes" if name == PRIMARY else f"database changes in {name}"
                 report.sections.append((title, "\n".join(lines)))
 
-    def _keep_database(self, item: pytest.Item, report: pytest.TestReport) -> None:
-        self._kept = True
-        try:
-            self._boundaries.errors += self._sandbox.keep(item.nodeid)
-        except HermeticError as error:
-            self._boundaries.errors.append(error)
-        else:
-            report.sections.append(("database kept", "open it with: hermetic db shell"))
+    def _keep_database(self, item: pytest.Item) -> None:
+        if self._keep and not self._sandbox.broken:
+            self._keep = False
+            try:
+                self._boundaries.errors += self._sandbox.keep(item.nodeid)
+            except HermeticError as error:
+                self._boundaries.errors.append(error)
+            else:
+                self._kept = item

@@ -33,8 +33,14 @@ class Boundaries:
         if self._by_module and self._file is None:
             self._file = Scope(item.nodeid.partition("::")[0], "module")
         self._test = Scope(item.nodeid, "test", self._file)
-        self.errors += self._sandbox.enter(self._test)
+        self._noting(self._sandbox.enter, self._test)
         return (yield)
+
+    @pytest.hookimpl(specname="pytest_runtest_setup", tryfirst=True)
+    def pytest_refuse_unknown_rows(self) -> None:
+        """Apart from the wrapper above, since other plugins' wrappers must still be entered."""
+        if self._sandbox.broken:
+            pytest.fail("\n\n".join(map(str, self.take_errors())), pytrace=False)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_fixture_setup(

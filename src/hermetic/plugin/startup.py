@@ -105,9 +105,7 @@ class Startup:
         distributed = session.config.pluginmanager.has_plugin("dsession")
         if self._controller and not self._idle and not distributed:
             with _as_usage_error(self._report):
-                for name, host in self._sandbox.hosts.items():
-                    host.wake()
-                    self._sandbox._isolate(name, host)
+                self._sandbox.wake()
 
     def pytest_report_header(self) -> list[str]:
         hosts = {} if self._idle else self._sandbox.hosts

@@ -30,7 +30,10 @@ ADMIN_SETTINGS = {
     "jit": "off",
 }
 
-_BEYOND_PYTHON = ("DATE", "TIME", "TIMESTAMP", "TIMESTAMPTZ", "INTERVAL")
+_BEYOND_PYTHON = (
+    *("DATE", "TIME", "TIMESTAMP", "TIMESTAMPTZ", "INTERVAL", "JSON", "JSONB"),
+    *(f"{unit}{multi}RANGE" for unit in ("DATE", "TS", "TSTZ") for multi in ("", "MULTI")),
+)
 
 
 class ConnectionLost(Exception):
@@ -91,7 +94,8 @@ class Connection:
         for name in _BEYOND_PYTHON:
             for suffix in ("", "_ARRAY"):
                 oid = getattr(pg8000.converters, name + suffix)
-                self._client.register_in_adapter(oid, _or_text(self._client.pg_types[oid]))
+                reader = _or_text(self._client.pg_types[oid], ranges="RANGE" in name)
+                self._client.register_in_adapter(oid, reader)
 
     def reopen(self) -> None:
         self.close()
@@ -233,13 +237,14 @@ def _tls(address: Address) -> ssl.SSLContext | bool | None:
     return context
 
 
-def _or_text(read: Callable[[str], object]) -> Callable[[str], object]:
-    """Postgres has dates and times that Python cannot hold, such as 44 BC and 24:00."""
+def _or_text(read: Callable[[str], object], *, ranges: bool) -> Callable[[str], object]:
+    """Postgres has values that Python cannot hold: 44 BC, 24:00, JSON a thousand levels deep."""
 
     def lenient(content: str) -> object:
         try:
-            return read(content)
-        except (ValueError, OverflowError, pg8000.native.InterfaceError):
+            # pg8000 takes the ends off a range's bound, quoted or not.
+            return content if ranges and "infinity" in content else read(content)
+        except (ValueError, OverflowError, RecursionError, pg8000.native.InterfaceError):
             return content
 
     return lenient

@@ -214,6 +214,7 @@ class ExternalHost(Host):
                 lock = "select pg_advisory_lock_shared($1, $2)"
                 self.cluster.connection.rows(lock, MARK, _lock_key(name))
             self.template = name
+            recipe.share(manifest)
             if evict(self.cluster, self._project, keep=cache.KEPT_ENTRIES):
                 sweep(self.cluster)
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from hermetic import cache
 from hermetic.config import Config, DatabaseConfig
 from hermetic.errors import HermeticError, nearest
 from hermetic.postgres.address import Address
@@ -17,6 +18,9 @@ from hermetic.postgres.recipe import Recipe
 
 if TYPE_CHECKING:
     from hermetic.postgres.cluster import Cluster
+
+# The modules that decide what a template holds.
+_BUILDERS = ("cluster", "migrate", "private", "template")
 
 
 @dataclass(frozen=True)
@@ -90,7 +94,9 @@ class Host(ABC):
             raise self.failure(code, f"{doing}: {error}") from None
 
     def _recipe(self, server: str) -> Recipe:
-        tooling = {"the Postgres version": server, "hermetic": self._finish.digest}
+        builders = [Path(__file__).with_name(f"{name}.py").read_bytes() for name in _BUILDERS]
+        ours = cache.digest(self._finish.digest, builders)
+        tooling = {"the Postgres version": server, "hermetic": ours}
         return Recipe(self.config, self.database, tooling)
 
     @contextmanager

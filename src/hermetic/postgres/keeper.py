@@ -17,33 +17,44 @@ import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
     from typing import Any
 
 PR_SET_PDEATHSIG = 1
 
 
-def copy_tree(source: str, target: str, account: "list[int] | None") -> tuple[int, int]:
+def copy_tree(
+    source: str, target: str, account: "Sequence[int] | None", without: str = ""
+) -> tuple[int, int]:
     """Return the number of files and folders copied, and of bytes."""
     os.mkdir(target, 0o700)
     if account:
         os.chown(target, *account)
     count, size = 1, 0
     for entry in list(os.scandir(source)):
-        copy = copy_tree if entry.is_dir() else copy_file
-        copied = copy(entry.path, f"{target}/{entry.name}", account)
-        count, size = count + copied[0], size + copied[1]
+        if entry.name != without:
+            copy = copy_tree if entry.is_dir() else copy_file
+            copied = copy(entry.path, f"{target}/{entry.name}", account)
+            count, size = count + copied[0], size + copied[1]
     return count, size
 
 
-def copy_file(source: str, target: str, account: "list[int] | None") -> tuple[int, int]:
-    size = 0
-    with open(source, "rb", buffering=0) as reader, open(target, "wb", buffering=0) as writer:
-        while chunk := reader.read(1 << 17):
-            size += len(chunk)
-            while chunk:
-                chunk = chunk[writer.write(chunk) :]
-        if account:
-            os.fchown(writer.fileno(), *account)
+def copy_file(source: str, target: str, account: "Sequence[int] | None") -> tuple[int, int]:
+    """On bare descriptors, which halves the time for thousands of small files."""
+    size, reader = 0, os.open(source, os.O_RDONLY)
+    try:
+        writer = os.open(target, os.O_WRONLY | os.O_CREAT, 0o600)
+        try:
+            while chunk := os.read(reader, 1 << 16):
+                size += len(chunk)
+                while chunk:
+                    chunk = chunk[os.write(writer, chunk) :]
+            if account:
+                os.fchown(writer, *account)
+        finally:
+            os.close(writer)
+    finally:
+        os.close(reader)
     return 1, size
 
 
@@ -93,10 +104,8 @@ def say(line: str) -> None:
 
 def keep(plan: "dict[str, Any]", running: "list[subprocess.Popen[bytes]]") -> None:
     account, parent = plan["account"], plan["parent"]
-    if plan["source"]:
-        # Postgres would start without some table's file, and take a truncated one for no rows.
-        if list(copy_tree(plan["source"], "data", account)) != plan["extent"]:
-            return say("its cached files are damaged")
+    if source := plan["source"]:
+        first = copy_tree(source, "data", account, without="base")
     else:
         os.mkdir("data", 0o700)
         if account:
@@ -105,6 +114,11 @@ def keep(plan: "dict[str, Any]", running: "list[subprocess.Popen[bytes]]") -> No
         if running[-1].wait():
             return say("initdb failed")
     running.append(server := spawn(plan["postgres"], account))
+    if source:  # The databases are not read until someone connects, so it starts meanwhile.
+        rest = copy_tree(f"{source}/base", "data/base", account)
+        # Postgres would start without some table's file, and take a truncated one for no rows.
+        if [first[0] + rest[0], first[1] + rest[1]] != plan["extent"]:
+            return say("its cached files are damaged")
     while not is_ready():
         if server.poll() is not None:
             return say("postgres exited")

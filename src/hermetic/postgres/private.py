@@ -67,6 +67,7 @@ class PrivateHost(Host):
         assert self._entry is not None
         self._resources.callback(self._entry.close)
         self._entry.mark_used()
+        recipe.share(self._entry.manifest)
 
     def _find(self, recipe: Recipe) -> str | None:
         """Take a template that fits, or say why the newest does not."""
@@ -89,7 +90,13 @@ class PrivateHost(Host):
                 raise (trouble if trouble.code == "X_DB_DISK_FULL" else error) from None
             self._require_role(cluster)
             cluster.rename(owner.name, self.template)
-            return server.save(self._store, manifest)
+            # The first clone is cached ready made. The template's own files would be the same
+            # bytes, so they are left out, and copied from the clone's only if a run needs them.
+            cluster.clone(self.template, self.app.name)
+            folder = "select 'base/' || oid from pg_database where datname = $1"
+            for key, name in (("clone", self.app.name), ("template", self.template)):
+                manifest[key] = cluster.connection.value(folder, name)
+            return server.save(self._store, manifest, without=manifest["template"])
 
     @contextmanager
     def _empty_cluster(self) -> Iterator[tuple[Server, "Cluster"]]:
@@ -164,10 +171,16 @@ class PrivateHost(Host):
             if self.app.user == self.admin.user:
                 self.admin = replace(self.admin, password=self.app.password)
             self.cluster.alter_role(self.admin.user, "", self.admin.password)
-            self.cluster.clone(self.template, self.app.name)
             self._resources.enter_context(resources.pop_all())
         self._server = server
         self.app = replace(self.app, port=self.app.port or server.admin.port)
+
+    def reclone(self, source: str) -> None:
+        assert self._entry is not None
+        assert self._server is not None
+        if source == self.template:
+            self._server.supply(self._entry.manifest["template"], self._entry.manifest["clone"])
+        super().reclone(source)
 
     def standby(self) -> None:
         from hermetic.postgres.standby import Standby

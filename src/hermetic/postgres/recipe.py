@@ -2,6 +2,7 @@
 
 import glob
 import hashlib
+import json
 import os
 import re
 import sys
@@ -13,6 +14,7 @@ from typing import Any
 from hermetic import cache
 from hermetic.config import Config, DatabaseConfig
 from hermetic.errors import HermeticError
+from hermetic.postgres import environment
 
 _INCLUDE = re.compile(
     rb"\\(i|ir|include|include_relative|copy\b.*?\bfrom)[ \t]+(?:'([^'\r\n]+)'|([^\s;]+))",
@@ -20,6 +22,12 @@ _INCLUDE = re.compile(
 )
 _NOT_INPUTS = ("/proc/", "/sys/", "/dev/", "/run/", "/etc/")
 _ABSENT = "absent"
+# These are ours to set, or differ between two runs that are the same to a migration.
+_NOT_A_SETTING = re.compile(
+    r"(HERMETIC_|PYTEST_|PYTHON|PG|LC_|XDG_).*|(TEST_)?DATABASE_URL|PATH|(OLD)?PWD|TZ|LANG(UAGE)?"
+    r"|TERM|COLUMNS|LINES|TMPDIR"
+)
+_CONTROLLERS = "HERMETIC_MIGRATED_WITH"
 
 
 class Recipe:
@@ -38,6 +46,8 @@ class Recipe:
             self.settings["[tool.hermetic.env]"] = cache.digest(sorted(config.env.items()))
             self.settings["the Python environment"] = cache.digest(sys.prefix, sys.version)
         self._declared = self._survey()
+        shared = environment.in_worker() and os.environ.get(f"{_CONTROLLERS}_{database.name}")
+        self._controllers: dict[str, str] = json.loads(shared or "{}")
 
     def _survey(self) -> dict[str, str]:
         """Find the declared files as they are now, and return their contents' digests."""
@@ -58,12 +68,20 @@ class Recipe:
         before, after = self._declared, self._survey()
         declared = {n: after[n] if before.get(n) == after.get(n) else "" for n in before | after}
         entries = [(line[:1], os.fsdecode(line[1:])) for line in reads.split(b"\0") if line]
+        asked = {name for kind, name in entries if kind == b"e"}
+        if (migrate := self.database.migrate) and migrate.kind == "command":
+            asked.update(re.findall(r"\$\{?([A-Za-z_]\w*)", migrate.source[0]))
+        variables = {
+            name: self._variable(name)
+            for name in sorted(asked - self.config.env.keys())
+            if not _NOT_A_SETTING.fullmatch(name)
+        }
         written = {path for kind, path in entries if kind == b"w"}
         seen: dict[str, list[object]] = {}
         for kind, name in entries:
             # A folder that is opened has not been listed.
             opened_folder = kind == b"r" and os.path.isdir(name)  # noqa: PTH112 (never raises)
-            if name in written or opened_folder or not self._is_input(name):
+            if kind == b"e" or name in written or opened_folder or not self._is_input(name):
                 continue
             path, stamp = Path(name), _stamp(name)
             edited = stamp and stamp[0] > started_ns
@@ -71,7 +89,15 @@ class Recipe:
                 seen[self._name(path)] = [None, ""]
             else:
                 seen[self._name(path)] = [stamp, _content(path)]
-        return {"settings": self.settings, "declared": declared, "seen": seen}
+        return {"settings": self.settings, "declared": declared, "seen": seen, "env": variables}
+
+    def _variable(self, name: str) -> str:
+        return self._controllers.get(name) or cache.digest(name, os.environ.get(name))
+
+    def share(self, manifest: dict[str, Any]) -> None:
+        """Have workers take this template, whatever our conftest then does to the environment."""
+        if manifest["env"] and not environment.in_worker():
+            os.environ[f"{_CONTROLLERS}_{self.database.name}"] = json.dumps(manifest["env"])
 
     def why_stale(self, manifest: dict[str, Any]) -> str | None:
         for name in {**self.settings, **manifest["settings"]}:
@@ -87,6 +113,9 @@ class Recipe:
             path = name if name.startswith(os.sep) else root + name
             if (stamp is None or _stamp(path) != stamp) and _content(Path(path)) != content:
                 return f"{name} changed"
+        for name, content in manifest["env"].items():
+            if self._variable(name) != content:
+                return f"${name} changed"
         return None
 
     def _name(self, path: Path) -> str:

@@ -3,6 +3,7 @@
 import json
 import os
 import secrets
+import shutil
 import socket
 import subprocess
 import sys
@@ -51,8 +52,6 @@ SETTINGS = {
     "log_min_error_statement": "panic",
     "shared_buffers": "24MB",
     "max_connections": "100",
-    # A reset reads every sequence in one transaction, and a dump locks every table.
-    "max_locks_per_transaction": "256",
     # Inside the data directory, so that a killed server leaves nothing in /dev/shm.
     "dynamic_shared_memory_type": "mmap",
     "timezone": "UTC",
@@ -91,6 +90,10 @@ class Server:
     def _spawn_keeper(self, port: int, extent: list[int], lock: int) -> "subprocess.Popen[bytes]":
         account = server_account()
         postgres = [self._binaries.program("postgres"), "-D", str(self.data), "-p", str(port)]
+        # Migrations and dumps lock every table at once, but each reset walks the whole lock table.
+        migrated = self._source and "template" in self._source.manifest
+        locks = max(64, extent[0] // 30) if migrated else 512
+        postgres.append(f"--max_locks_per_transaction={locks}")
         plan = {
             "parent": os.getpid(),
             "account": account,
@@ -144,13 +147,17 @@ class Server:
             self.close()  # Another process took the port between our probe and the server.
             self._launch()
 
-    def save(self, store: cache.Store, manifest: dict[str, object]) -> cache.Entry:
-        """Stop the server, and store its data directory."""
+    def save(
+        self, store: cache.Store, manifest: dict[str, object], without: str | None = None
+    ) -> cache.Entry:
+        """Stop the server, and store its data directory, but for the folder `without`."""
         from hermetic.postgres.keeper import copy_tree
 
         self._tell(b"s")
         if (answer := self._answer()) != "stopped":
             raise self.failure("X_DB_SERVER_LOST", answer)
+        if without:
+            shutil.rmtree(self.data / without)
 
         def fill(target: Path) -> dict[str, object]:
             extent = copy_tree(str(self.data), str(target), None)
@@ -158,13 +165,26 @@ class Server:
 
         return store.add(fill)
 
+    def supply(self, folder: str, twin: str) -> None:
+        """Fill a folder that `save` left out, from the stored one that is the same."""
+        from hermetic.postgres.keeper import copy_tree
+
+        assert self._source is not None
+        if not (self.data / folder).exists():
+            try:
+                copy_tree(str(self._source.data / twin), str(self.data / folder), server_account())
+            except OSError as error:
+                raise self.failure("X_DB_RESET_FAILED", f"the template is lost: {error}") from None
+
     def failure(self, code: str, cause: str) -> HermeticError:
         """The error for a server in trouble: a full disk if it is that, and else with its log."""
         log = self._log()
         if "No space left" in cause + log or self._is_full():
             return disk_full(self.folder.parent)
         said = f"\nThe server's log ends:\n{tail(log, 8)}" if log.strip() else ""
-        fix = "hermetic doctor  # if the server was killed for memory, use fewer workers"
+        fix = "hermetic doctor"
+        if code != "X_DB_RESET_FAILED":
+            fix += "  # if the server was killed for memory, use fewer workers"
         return HermeticError(code, cause + said, fix)
 
     def close(self) -> None:
@@ -173,6 +193,8 @@ class Server:
         self._tell(b"q")  # Closing is not enough if a forked child holds it too.
         self._keeper.stdin.close()
         self._keeper.stdout.close()
+        for database in reversed([*self.data.glob("base/*")]):  # It starts from the other end.
+            shutil.rmtree(database, ignore_errors=True)
         if self._keeper.wait():
             scratch.remove_if_unused(self.folder)
 

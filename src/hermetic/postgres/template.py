@@ -32,7 +32,7 @@ _OBJECTS = f"""
     join pg_roles r on r.oid = o.owner, pg_identify_object(o.tableoid, o.oid, 0) i
     where o.oid >= {_FIRST_USER_OID} and coalesce(i.schema, i.name) !~ '^pg_' and not exists (
         select from pg_depend d
-        where (d.classid, d.objid) = (o.tableoid, o.oid)
+        where (d.classid, d.objid, d.objsubid) = (o.tableoid, o.oid, 0)
           and (d.deptype in ('e', 'i') or d.deptype = 'a' and i.type = 'sequence')
     )
 """

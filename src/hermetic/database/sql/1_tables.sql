@@ -25,6 +25,7 @@ create unlogged table hermetic.tables (
     name text not null,
     mirrored boolean not null,  -- takes no triggers, so the journal holds all of its rows
     silenced boolean not null,  -- would resist or react to an undo in replica mode
+    checked boolean not null,   -- has CHECKs, which an old row may no longer meet
     prepared_for integer,       -- the backend that has prepared its statements
     size bigint not null,       -- in bytes, after the last vacuum
     relpages integer not null,  -- the planner's figures, which a vacuum must not change
@@ -62,6 +63,7 @@ create unlogged table hermetic.state (
     catalog numeric,
     settings numeric,
     large_objects numeric,
-    unlogged_sequences boolean
+    unlogged_sequences boolean,
+    path text
 );
 insert into hermetic.state default values;

@@ -145,6 +145,8 @@ begin
             insert into hermetic.ddl values (hermetic.now(), command.classid, command.objid);
             perform hermetic.watch(rel) from hermetic.relations
             where command.classid = 'pg_class'::regclass and rel = command.objid and relkind = 'r';
+            perform hermetic.mirror(rel, hermetic.now()) from hermetic.relations
+            where tg_tag in ('CREATE TABLE AS', 'SELECT INTO') and rel = command.objid and relkind = 'r';
         end if;
     end loop;
 end $$;

@@ -43,17 +43,23 @@ begin
     perform hermetic.setval(s.rel, s.stands, s.used);
 end $$;
 
-create function hermetic.moved_sequences(closely boolean) returns setof hermetic.sequences
-language plpgsql as $$
+create function hermetic.unused_may_have_moved() returns boolean language sql as $$
+    select case when pg_sequence_last_value('hermetic.unused_moved') = 2
+        then setval('hermetic.unused_moved', 1) = 1 else false end
+$$;
+
+create function hermetic.has_moved(s hermetic.sequences, closely boolean) returns boolean
+language sql as $$
+    select case when closely then hermetic.read_sequence(s.rel) is distinct from (s.stands, s.used)
+        else pg_sequence_last_value(s.rel) is distinct from case when s.used then s.stands end end
+$$;
+
+create function hermetic.rewind_moved(closely boolean) returns void language plpgsql as $$
 begin
-    if closely or pg_sequence_last_value('hermetic.unused_moved') = 2 then
-        perform setval('hermetic.unused_moved', 1);
-        return query select s.* from hermetic.sequences s
-        where latest and hermetic.read_sequence(rel) is distinct from (s.stands, used);
-    else
-        return query select * from hermetic.sequences s
-        where latest and pg_sequence_last_value(rel) is distinct from case when used then s.stands end;
-    end if;
+    closely := hermetic.unused_may_have_moved() or closely;
+    perform case when cached then hermetic.place_sequence(s) is null
+        else hermetic.setval(rel, stands, used) is null end
+    from hermetic.sequences s where latest and hermetic.has_moved(s, closely);
 end $$;
 
 create function hermetic.mark_latest_sequences() returns void language sql as $$
@@ -71,6 +77,7 @@ language plpgsql as $$
 declare
     targets oid[];
     kept hermetic.sequences;
+    closely constant boolean := hermetic.unused_may_have_moved() or new_schema;
 begin
     if new_schema then
         perform hermetic.mark_latest_sequences();
@@ -79,7 +86,8 @@ begin
             except select rel from hermetic.sequences join pg_sequence on seqrelid = rel
                 where latest and cached = (seqcache > 1));
     end if;
-    targets := targets || array(select rel from hermetic.moved_sequences(new_schema));
+    targets := targets || array(
+        select rel from hermetic.sequences s where latest and hermetic.has_moved(s, closely));
     update hermetic.sequences set latest = false where rel = any(targets) and latest;
     for kept in
         insert into hermetic.sequences
@@ -105,5 +113,5 @@ begin
             closely := closely or not all_used;
         end if;
     end if;
-    perform hermetic.place_sequence(s) from hermetic.moved_sequences(closely) s;
+    perform hermetic.rewind_moved(closely);
 end $$;

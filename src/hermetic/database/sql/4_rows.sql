@@ -28,28 +28,28 @@ begin
     if not exists (select from pg_prepared_statements where name = 'remove_' || target) then
         execute format($sql$
             prepare remove_%1$s (tid[], text[]) as
-                delete from only %2$s x using unnest($1, $2) wanted (place, image)
+                delete from only %2$s x
+                using (select unnest($1), unnest($2)) wanted (place, image)
                 where x.ctid = wanted.place and %3$s = wanted.image returning 1;
             prepare insert_%1$s (text[]) as
                 with inserted as (
                     insert into %2$s %4$s overriding system value
                     select %5$s from pg_catalog.unnest($1::%2$s[]) x returning ctid
                 ) select array(select ctid from inserted);
+            prepare cut_%1$s (tid) as delete from only %2$s where ctid >= $1;
             prepare scan_%1$s as
                 select array_agg(place), array_agg(image)
                 from (select x.ctid, %3$s from only %2$s x order by x.ctid) s (place, image)
         $sql$, target, target::regclass, hermetic.image(target),
             '(' || hermetic.list('', columns) || ')', hermetic.list('x.', columns));
     end if;
+    perform set_config('hermetic_session.path', path, false) from hermetic.state;
     update hermetic.tables set prepared_for = pg_backend_pid() where rel = target;
 end $$;
 
-create function hermetic.expect(rel oid, removed bigint, wanted bigint) returns void
-language plpgsql as $$
+create function hermetic.report_changed(rel oid) returns void language plpgsql as $$
 begin
-    if removed <> wanted then
-        raise 'rows of % were changed since they were written', rel::regclass;
-    end if;
+    raise 'rows of % were changed since they were written', rel::regclass;
 end $$;
 
 create function hermetic.remove_at(rel oid, places tid[], images text[]) returns void
@@ -59,7 +59,9 @@ declare
 begin
     execute format('execute remove_%s (%L, %L)', rel, places, images);
     get diagnostics removed = row_count;
-    perform hermetic.expect(rel, removed, cardinality(images));
+    if removed <> cardinality(images) then
+        perform hermetic.report_changed(rel);
+    end if;
 end $$;
 
 -- For rows that have moved since they were journaled. Of equal rows, the last ones go.
@@ -83,13 +85,18 @@ begin
         hermetic.list('x.', key), hermetic.list('k.', key), rel::regclass) end
     ) using images;
     get diagnostics removed = row_count;
-    perform hermetic.expect(rel, removed, cardinality(images));
+    if removed <> cardinality(images) then
+        perform hermetic.report_changed(rel);
+    end if;
 end $$;
 
--- Its search path is set at installation: CHECKs and indexes call the app's functions.
-create function hermetic.insert(rel oid, images text[]) returns tid[] language plpgsql as $$
+-- CHECKs and indexes call the app's functions, so this has every schema that holds any on its path.
+create function hermetic.insert(rel oid, images text[]) returns tid[]
+language plpgsql set search_path = pg_catalog as $$
 declare
     places tid[];
+    path constant text := pg_catalog.set_config(
+        'search_path', pg_catalog.current_setting('hermetic_session.path'), true);
 begin
     execute pg_catalog.format('execute insert_%s (%L)', rel, images) into places;
     return places;
@@ -121,15 +128,16 @@ begin
     ) into surplus, missing using surplus, missing;
 end $$;
 
--- Make a relation an ordinary table with no triggers or rules, and return what it was. This takes
--- no lock, and no other session ever sees it, since `unsilence` follows in the same transaction.
+-- Make a relation an ordinary table with no triggers, rules or CHECKs, and return what it was.
+-- This takes no lock, and no other session ever sees it, since `unsilence` follows in the same
+-- transaction.
 create function hermetic.silence(rel oid) returns pg_class language plpgsql as $$
 declare
     was pg_class;
 begin
     select * into was from pg_class where oid = rel;
     update pg_class set relkind = 'r', relhasrules = false, relhastriggers = false,
-        relispopulated = true, relreplident = 'f'
+        relchecks = 0, relispopulated = true, relreplident = 'f'
     where oid = rel;
     return was;
 end $$;
@@ -137,6 +145,6 @@ end $$;
 create function hermetic.unsilence(was pg_class) returns void language sql as $$
     update pg_class set relkind = was.relkind, relhasrules = was.relhasrules,
         relhastriggers = was.relhastriggers, relispopulated = was.relispopulated,
-        relreplident = was.relreplident
+        relchecks = was.relchecks, relreplident = was.relreplident
     where oid = was.oid
 $$;

@@ -28,10 +28,10 @@ create function hermetic.arranged(images text[], earlier text[]) returns text[] 
     ) e using (image, copy)
 $$;
 
--- Put the `missing` rows in and rewrite the table from its first misplaced row on. Returns how many
--- rows that took.
-create function hermetic.reorder(rel oid, earlier text[], missing text[]) returns integer
-language plpgsql as $$
+-- Take the `surplus` rows out and put the `missing` ones in, by rewriting the table from its first
+-- misplaced row on. Returns how many rows that took.
+create function hermetic.reorder(rel oid, earlier text[], surplus text[], missing text[])
+returns integer language plpgsql as $$
 declare
     places tid[];
     images text[];
@@ -45,18 +45,30 @@ declare
     written integer := 0;
 begin
     execute 'execute scan_' || rel into places, images;
-    loop
-        select sum(hashtextextended(is_now, 0)) = sum(hashtextextended(should_be, 0)),
-            least(min(n) filter (where is_now is distinct from should_be) - 1, cardinality(places))
+    for attempt in 1..2 loop
+        select sum(hashtextextended(is_now, 0)) is not distinct from sum(hashtextextended(should_be, 0)),
+            coalesce(min(n) filter (
+                where is_now is distinct from should_be or places[n] is null or wanted[n] is null
+            ) - 1, count(*))
         into same_rows, done
-        from unnest(images || missing, wanted) with ordinality u (is_now, should_be, n);
-        exit when same_rows or wanted is null;
-        wanted := hermetic.arranged(images || missing, earlier);
+        from unnest(images || missing, wanted || surplus) with ordinality u (is_now, should_be, n);
+        exit when same_rows;
+        if attempt = 2 then
+            perform hermetic.report_changed(rel);
+        end if;
+        wanted := hermetic.arranged(
+            array(
+                select image from (
+                    select image, n, row_number() over (partition by image order by n desc) as copy
+                    from unnest(images || missing) with ordinality u (image, n)
+                ) i left join (
+                    select image, count(*) as copies from unnest(surplus) image group by image
+                ) s using (image)
+                where copy > coalesce(copies, 0) order by n
+            ), earlier);
     end loop;
-    if places is null then
-        done := 0;
-    elsif done < cardinality(places) then
-        perform hermetic.remove_at(rel, places[done + 1:], images[done + 1:]);
+    if done < cardinality(places) then
+        execute format('execute cut_%s (%L)', rel, places[done + 1]);
     end if;
     previous := places[done];
     places := places[:done];
@@ -88,7 +100,7 @@ end $$;
 create function hermetic.reorder_unless_locked(rel oid, earlier text[]) returns integer
 language plpgsql set lock_timeout = '1ms' as $$
 begin
-    return hermetic.reorder(rel, earlier, null);
+    return hermetic.reorder(rel, earlier, null, null);
 exception when lock_not_available then
     return 0;  -- A fixture's open transaction pins rows where they are, and that matters more.
 end $$;

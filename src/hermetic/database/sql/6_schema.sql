@@ -1,17 +1,16 @@
 -- Noticing schema changes, and undoing the ones that only added objects.
 
 -- These two change with any insert, update or delete, since those change some row's xmin.
-create function hermetic.settings_stamp(database oid) returns numeric language plpgsql stable as $$
-begin
-    return (select xmin::text::bigint from pg_database where oid = database)
-        + (select coalesce(sum(xmin::text::bigint), 0) from pg_db_role_setting where setdatabase = database);
-end $$;
+-- As sets, they are inlined where a FROM clause names them.
+create function hermetic.settings_stamp(database oid) returns setof numeric language sql stable as $$
+    select (select xmin::text::bigint from pg_database where oid = database)
+        + (select coalesce(sum(xmin::text::bigint), 0) from pg_db_role_setting where setdatabase = database)
+$$;
 
-create function hermetic.large_objects_stamp() returns numeric language plpgsql stable as $$
-begin
-    return (select coalesce(sum(xmin::text::bigint), 0) from pg_largeobject_metadata)
-        + (select coalesce(sum(xmin::text::bigint), 0) from pg_largeobject);
-end $$;
+create function hermetic.large_objects_stamp() returns setof numeric language sql stable as $$
+    select coalesce(sum(version::text::bigint), 0)
+    from (select xmin from pg_largeobject_metadata union all select xmin from pg_largeobject) v (version)
+$$;
 
 -- A sum over the catalog's rows, so the contributions of different scopes can be told apart.
 -- pg_class and pg_sequence count by content, since TRUNCATE and our own resets rewrite their rows.
@@ -58,7 +57,7 @@ begin
             -- A published table with no replica identity refuses DELETE.
             or oid >= 16384 and exists (select from pg_publication) and not (relreplident = 'd'
                 and exists (select from pg_index where indrelid = c.oid and indisprimary and indimmediate)),
-        null, relpages::bigint * 8192, relpages, reltuples
+        relchecks > 0, null, relpages::bigint * 8192, relpages, reltuples
     from pg_class c
     where oid in (select rel from hermetic.relations where relkind in ('r', 'm'))
        or oid in ('pg_largeobject'::regclass, 'pg_largeobject_metadata'::regclass);
@@ -73,7 +72,12 @@ begin
         end if;
     end loop;
     update hermetic.state set unlogged_sequences = exists (
-        select from hermetic.relations where relkind = 'S' and relpersistence = 'u');
+        select from hermetic.relations where relkind = 'S' and relpersistence = 'u'
+    ), path = (
+        select string_agg(quote_ident(nspname), ', ' order by nspname <> 'public', n.oid)
+        from pg_namespace n
+        where nspname !~ '^pg_'
+          and (nspname = 'public' or exists (select from pg_proc where pronamespace = n.oid)));
 end $$;
 
 -- Take the schema as it now is, and return how far its stamp moved.
@@ -84,7 +88,7 @@ begin
     perform hermetic.register(ending);
     perform hermetic.keep_sequences(ending, true);
     update hermetic.state
-    set catalog = hermetic.catalog_stamp(), settings = hermetic.settings_stamp(database);
+    set catalog = hermetic.catalog_stamp(), settings = (select * from hermetic.settings_stamp(database));
     return (select catalog + settings - was from hermetic.state);
 end $$;
 
@@ -121,7 +125,7 @@ begin
     end if;
     stamp := hermetic.catalog_stamp();
     update hermetic.state set catalog = stamp
-    where stamp + hermetic.settings_stamp(database) = catalog + settings - moved;
+    where stamp + (select * from hermetic.settings_stamp(database)) = catalog + settings - moved;
     if not found then
         raise 'the schema was altered, not only added to';
     end if;

@@ -10,7 +10,7 @@ end $$;
 create function hermetic.schema_changed(ending bigint) returns boolean language plpgsql as $$
 begin
     return exists (select from hermetic.ddl where epoch = ending)
-        or (select settings <> hermetic.settings_stamp(database) from hermetic.state);
+        or (select settings <> (select * from hermetic.settings_stamp(database)) from hermetic.state);
 end $$;
 
 -- The transaction id up to which all is accounted for. It is 0 while an older transaction is still
@@ -46,12 +46,12 @@ end $$;
 -- Journal what became of large objects, and say whether anything did.
 create function hermetic.capture_large_objects(ending bigint) returns boolean language plpgsql as $$
 begin
-    if (select large_objects from hermetic.state) = hermetic.large_objects_stamp() then
+    if (select large_objects from hermetic.state) = (select * from hermetic.large_objects_stamp()) then
         return false;
     end if;
     perform hermetic.mirror('pg_largeobject_metadata'::regclass, ending);
     perform hermetic.mirror('pg_largeobject'::regclass, ending);
-    update hermetic.state set large_objects = hermetic.large_objects_stamp();
+    update hermetic.state set large_objects = (select * from hermetic.large_objects_stamp());
     return true;
 end $$;
 
@@ -86,26 +86,28 @@ declare
 begin
     for change in
         with entries as (delete from hermetic.journal where epoch = any(epochs) returning *)
-        select nets.*, t.mirrored, t.silenced, t.prepared_for, case when disturbed is not null then (
+        select nets.*, t.mirrored, t.prepared_for,
+            t.silenced or t.checked and method <> 'place' as silenced, case when disturbed is not null then (
             select images from hermetic.orders o where o.rel = nets.rel and epoch < since
             order by epoch desc limit 1) end as earlier
         from (
-            select rel, min(since) as since,
+            select rel, min(since) as since, count(*) as entries,
                 array_agg(places[cardinality(places) + 1 - copy]) filter (where net > 0) as places,
                 array_agg(image) filter (where net > 0) as surplus,
                 array_agg(image) filter (where net < 0) as missing,
                 array_agg(image) filter (where lowest < 0) as disturbed
             from (
                 select rel, image, sum(sign)::integer as net, min(sign) as lowest, min(epoch) as since,
-                    array_agg(place) filter (where sign > 0) as places
+                    array_agg(place) filter (where sign > 0) as places,
+                    generate_series(1, greatest(abs(sum(sign))::integer, 1)) as copy
                 from entries group by rel, image
-            ) images, generate_series(1, greatest(abs(net), 1)) copy
+            ) images
             group by rel
         ) nets join hermetic.tables t using (rel)
     loop
         surplus := change.surplus;
         missing := change.missing;
-        total := total + coalesce(cardinality(surplus), 0) + coalesce(cardinality(missing), 0);
+        total := total + change.entries;
         if change.silenced then
             was := hermetic.silence(change.rel);
             was.relispopulated := '' = any(surplus) is true
@@ -119,17 +121,20 @@ begin
         if method = 'gently' and surplus is not null and missing is not null then
             select * into surplus, missing from hermetic.update_in_place(change.rel, surplus, missing);
         end if;
-        if surplus is null then
+        displaced := change.earlier is not null and (change.mirrored
+            or cardinality(change.disturbed) > 50 or change.disturbed && change.earlier);
+        -- Rewriting a table reads all of it, so it takes out only a few rows on the way.
+        if surplus is null or displaced and method = 'place' and cardinality(surplus) <= 50 then
             null;
         elsif method = 'place' and not change.mirrored then
             perform hermetic.remove_at(change.rel, change.places, surplus);
+            surplus := null;
         else
             perform hermetic.remove_by_content(change.rel, surplus);
+            surplus := null;
         end if;
-        displaced := change.earlier is not null and (change.mirrored
-            or cardinality(change.disturbed) > 50 or change.disturbed && change.earlier);
         if displaced and method <> 'gently' then
-            total := total + hermetic.reorder(change.rel, change.earlier, missing);
+            total := total + hermetic.reorder(change.rel, change.earlier, surplus, missing);
         elsif missing is not null then
             perform hermetic.insert(change.rel, missing);
         end if;
@@ -142,7 +147,7 @@ begin
             delete from pg_shdepend
             where dbid = (select database from hermetic.state) and classid = 'pg_largeobject'::regclass
               and objid not in (select oid from pg_largeobject_metadata);
-            update hermetic.state set large_objects = hermetic.large_objects_stamp();
+            update hermetic.state set large_objects = (select * from hermetic.large_objects_stamp());
         end if;
     end loop;
     return total;
@@ -173,15 +178,13 @@ begin
         return null;
     end if;
     if exists (
-        select from hermetic.state
-        where exists (select from hermetic.ddl where epoch = ending)
-           or settings <> hermetic.settings_stamp(database)
-           or large_objects <> hermetic.large_objects_stamp()
+        select from hermetic.state, hermetic.settings_stamp(database) s, hermetic.large_objects_stamp() l
+        where exists (select from hermetic.ddl where epoch = ending) or settings <> s or large_objects <> l
     ) then
         return null;
     end if;
     total := hermetic.undo_rows(array[ending], 'place');
-    perform hermetic.place_sequence(s) from hermetic.moved_sequences(false) s;
+    perform hermetic.rewind_moved(false);
     return total || ' ' || hermetic.horizon();
 end $$;
 

@@ -3,8 +3,8 @@
 create function hermetic.open(epoch bigint) returns oid language sql as $$
     select setval('hermetic.epoch', epoch);
     update hermetic.state
-    set database = d.oid, settings = hermetic.settings_stamp(d.oid),
-        large_objects = hermetic.large_objects_stamp()
+    set database = d.oid, settings = (select * from hermetic.settings_stamp(d.oid)),
+        large_objects = (select * from hermetic.large_objects_stamp())
     from pg_database d where datname = current_database()
     returning d.oid;
 $$;

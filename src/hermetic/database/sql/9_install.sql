@@ -10,11 +10,6 @@ begin
             execute format('alter function hermetic.%s set %s from current', routine, setting);
         end loop;
     end loop;
-    execute 'alter function hermetic.insert set search_path = ' || (
-        select string_agg(quote_ident(nspname), ', ' order by nspname <> 'public', n.oid)
-        from pg_namespace n
-        where nspname !~ '^pg_' and (nspname in ('public', 'information_schema')
-            or exists (select from pg_proc where pronamespace = n.oid)));
     for routine in
         select oid::regprocedure from pg_proc
         where pronamespace = 'information_schema'::regnamespace and proname ~ '^_hermetic_'
