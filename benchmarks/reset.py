@@ -3,7 +3,7 @@
 import psycopg
 from workload import SEED, median, plain_database, report, sandbox, schema, timed, twelve_rows
 
-from hermetic.database.scope import Scope
+from hermetic.scope import Scope
 
 
 def resets(opened, write, count):
@@ -11,7 +11,7 @@ def resets(opened, write, count):
     times = []
     with psycopg.connect(autocommit=True) as connection:
         for _ in range(count):
-            scope = Scope("a test", "test")
+            scope = Scope("a test", "test")  # With no key it reseeds nothing: that is timed apart.
             entering = timed(lambda scope=scope: opened.enter(scope))
             write(connection)
             times.append(entering + timed(lambda scope=scope: opened.leave(scope) + opened.wait()))

@@ -1,29 +1,13 @@
 """What a test costs under pytest, beside a rollback fixture and pytest-postgresql."""
 
 import os
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
-from workload import SEED, median, plain_database, report, sandbox, schema, write_project
+from workload import SEED, median, per_test, plain_database, report, sandbox, schema, write_project
 
 ROUNDS = 5
 
-# The mean over all but the first tests, so that periodic upkeep counts and start-up does not.
-CONFTEST = """
-import os, time
-import psycopg, pytest
-
-starts = []
-
-def pytest_runtest_logstart():
-    starts.append(time.perf_counter())
-
-def pytest_sessionfinish():
-    with open("ms", "w") as file:
-        file.write(str((starts[-1] - starts[5]) * 1000 / (len(starts) - 6)))
-"""
 TEST = """
 import os
 import pytest, workload
@@ -76,19 +60,14 @@ def main():
             write_project(root, sql)
             if name != "hermetic":
                 (root / "pyproject.toml").write_text("[tool.pytest.ini_options]")
-            (root / "conftest.py").write_text(CONFTEST + fixtures)
-            (root / "test_it.py").write_text(TEST)
-            plugins = {"hermetic": "hermetic.plugin", "postgresql": "pytest_postgresql.plugin"}
-            command = [sys.executable, "-m", "pytest", "-q", "-p", plugins.get(name, "no:none")]
-            variables = {
-                "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+            plugins = {"hermetic": ["hermetic.plugin"], "postgresql": ["pytest_postgresql.plugin"]}
+            variables = outside | {
                 "TESTS": str(tests),
                 "WORKLOAD": workload,
                 "COMMIT": "" if name == "rollback" else "yes",
             }
-            done = subprocess.run(command, cwd=root, env=outside | variables, capture_output=True)
-            assert done.returncode == 0, done.stdout.decode() + done.stderr.decode()
-            return float((root / "ms").read_text())
+            conftest = f"import psycopg\n{fixtures}"
+            return per_test(root, conftest, TEST, plugins.get(name, ()), variables)
 
         for tables in (200, 20):
             sql = schema(tables) + SEED

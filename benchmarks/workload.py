@@ -1,7 +1,9 @@
-"""The schema, the test and the helpers that every database benchmark shares."""
+"""The schema, the test and the helpers that the benchmarks share."""
 
 import os
 import statistics
+import subprocess
+import sys
 import tempfile
 import time
 from contextlib import closing, contextmanager
@@ -10,9 +12,36 @@ from pathlib import Path
 import psycopg
 
 from hermetic import config
+from hermetic.children import Outside
 from hermetic.sandbox import Sandbox
 
 SEED = "insert into t0 (name) select 'seeded ' || n from generate_series(1, 20) n;"
+
+# The mean over all but the first tests, so that periodic upkeep counts and start-up does not.
+_TIMER = """
+import os, time
+import pytest
+
+starts = []
+
+def pytest_runtest_logstart():
+    starts.append(time.perf_counter())
+
+def pytest_sessionfinish():
+    with open("ms", "w") as file:
+        file.write(str((starts[-1] - starts[5]) * 1000 / (len(starts) - 6)))
+"""
+
+
+def per_test(root, conftest, test, plugins, variables=os.environ):
+    """Milliseconds that each test takes under pytest with only these plugins."""
+    (root / "conftest.py").write_text(_TIMER + conftest)
+    (root / "test_it.py").write_text(test)
+    command = [sys.executable, "-m", "pytest", "-q", *(f"-p{name}" for name in plugins)]
+    variables = Outside(variables, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
+    done = subprocess.run(command, cwd=root, env=variables, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return float((root / "ms").read_text())
 
 
 def schema(tables):

@@ -27,7 +27,7 @@ def environment(tmp_path_factory):
     ours = ("PG", "PYTEST_", "HERMETIC_", "DATABASE_URL", "TEST_DATABASE_URL")
     inherited = {name: to for name, to in os.environ.items() if not name.startswith(ours)}
     # These plugins only slow each start. A test that needs one sets PYTEST_ADDOPTS itself.
-    unused = ("asyncio", "anyio", "hypothesispytest", "pytest_postgresql")
+    unused = ("asyncio", "anyio", "hypothesispytest", "pytest_postgresql", "randomly", "faker")
     return inherited | {
         "HERMETIC_CACHE_DIR": str(home),
         "PYTEST_ADDOPTS": " ".join(f"-p no:{name}" for name in unused),

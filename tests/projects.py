@@ -58,6 +58,7 @@ class Project:
     def __init__(self, root: Path, environment):
         self.root = root
         self.environment = dict(environment)
+        self.top = ""
         root.mkdir(parents=True, exist_ok=True)
 
     def write(self, name, content):
@@ -69,12 +70,17 @@ class Project:
     def configure(self, toml):
         self.write("pyproject.toml", PYTEST_SETTINGS + textwrap.dedent(toml))
 
-    def schema(self, sql, settings="", postgres=None):
-        """One database migrated by this SQL. `settings` are more lines of its table."""
+    def schema(self, sql, settings="", postgres=None, top=""):
+        """One database migrated by this SQL.
+
+        `settings` are more lines of its table, and `top` those of [tool.hermetic].
+        """
         self.write("schema.sql", sql)
         version = f'postgres = "{postgres}"\n' if postgres else ""
         table = '[tool.hermetic.database]\nmigrate = { sql = "schema.sql" }\n'
-        self.configure(table + version + textwrap.dedent(settings))
+        top = textwrap.dedent(top or self.top)
+        top = top and f"[tool.hermetic]\n{top}\n"
+        self.configure(top + table + version + textwrap.dedent(settings))
 
     def pytest_command(self, *arguments):
         return [sys.executable, "-m", "pytest", *arguments]

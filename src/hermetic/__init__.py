@@ -5,18 +5,32 @@ PYTEST_DONT_REWRITE: workers import this package before pytest starts, which pyt
 
 TYPE_CHECKING = False  # Child processes import this package at start-up; `typing` is slow to load.
 if TYPE_CHECKING:
+    from hermetic.assertions import assert_deterministic
     from hermetic.database.changes import Change
     from hermetic.database.handle import Database
     from hermetic.database.rows import Row
+    from hermetic.determinism.clock import Clock
+    from hermetic.determinism.registries import watch_registry
     from hermetic.errors import HermeticError
 
-__all__ = ["Change", "Database", "HermeticError", "Row"]
+__all__ = [
+    "Change",
+    "Clock",
+    "Database",
+    "HermeticError",
+    "Row",
+    "assert_deterministic",
+    "watch_registry",
+]
 
 _HOMES = {
     "Change": "hermetic.database.changes",
+    "Clock": "hermetic.determinism.clock",
     "Database": "hermetic.database.handle",
     "HermeticError": "hermetic.errors",
     "Row": "hermetic.database.rows",
+    "assert_deterministic": "hermetic.assertions",
+    "watch_registry": "hermetic.determinism.registries",
 }
 
 

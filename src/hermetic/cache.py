@@ -61,7 +61,8 @@ def claim_project_folder(root: Path) -> Path:
 def remove_project_folder(folder: Path) -> int:
     """Remove what no run is using, and return the number of templates that went."""
     removed = sum(Store(path).clear() for path in folder.glob("templates/*"))
-    shutil.rmtree(folder / "kept", ignore_errors=True)
+    for name in ("kept", "replays"):
+        shutil.rmtree(folder / name, ignore_errors=True)
     if not (folder / "root").exists() and not any(folder.glob("templates/*/entry-*")):
         shutil.rmtree(folder, ignore_errors=True)
     return removed

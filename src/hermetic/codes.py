@@ -7,6 +7,23 @@ CODES = {
         "Set HERMETIC_CACHE_DIR to a folder that you can write to. Under root, the user `nobody` "
         "must be able to reach it too, since Postgres runs as that user.",
     ),
+    "X_CLOCK_INVALID": (
+        "The clock was given something that is not a duration, an instant without a time zone or "
+        "an unknown mode, or was asked to move while it is real.",
+        'Write durations as "1h30m" or a timedelta, and instants as "2030-01-07T09:00:00Z" or an '
+        "aware datetime.",
+    ),
+    "X_CLOCK_UNAVAILABLE": (
+        "The SQL clock could not be installed, which takes a superuser, or it failed its check at "
+        "start-up. Postgres would have kept real time while Python did not.",
+        'Use a private server or a superuser, or set clock = "real" under [tool.hermetic].',
+    ),
+    "X_CLOCK_UNFOLLOWED": (
+        "A statement uses 'now', 'today', 'tomorrow' or 'yesterday' as a date or time. Postgres "
+        "reads these from the real clock while it parses them.",
+        "Write now(), current_date or current_date + 1, or mark the test "
+        '@pytest.mark.clock("real").',
+    ),
     "X_CONFIG_INVALID": (
         "[tool.hermetic] in pyproject.toml, or an environment variable that hermetic reads, holds "
         "an unknown key, a wrong type or a value that cannot work.",
@@ -93,6 +110,19 @@ CODES = {
     "X_TEST_FIXTURE_UNAVAILABLE": (
         "A test asked for something that this project's configuration does not provide.",
         "Add the configuration that the error names.",
+    ),
+    "X_TEST_NONDETERMINISTIC": (
+        "A function given to assert_deterministic ran twice from the same rows, instant and seeds, "
+        "and returned, raised or wrote something different.",
+        "Look for what hermetic does not reset: `secrets`, os.urandom, the monotonic clock, "
+        "threads, and caches or counters in the process.",
+    ),
+    "X_TEST_REGISTRY_LEAK": (
+        "A test or fixture ended with global state changed: an environment variable, the working "
+        "directory, sys.path, a running mock.patch, a fake in sys.modules or a watched registry. "
+        "It was put back, so that later tests do not depend on it.",
+        "Make the change with monkeypatch or a `with` block. If tests are meant to share it, list "
+        "its name in `tolerate_leaks` under [tool.hermetic].",
     ),
     "X_USAGE": (
         "The command line was not understood.",

@@ -9,11 +9,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
+from hermetic import instants
 from hermetic.errors import HermeticError, nearest
 
 PRIMARY = "db"
 TEST_TYPES = ("contract", "live", "job", "e2e", "eval")
 POSTGRES_MAJORS = range(14, 19)
+CLOCKS = ("frozen", "ticking", "real")
+DEFAULT_NOW = instants.instant("2030-01-07T09:00:00Z")
 ADDRESS_PARTS = ("url", "host", "port", "name", "user", "password")
 PLACEHOLDER = re.compile(r"(?<!\{)\{(\w+)\.(\w+)\}|\{(\{\w+\.\w+\})\}")
 
@@ -62,6 +65,11 @@ class Config:
     root: Path
     databases: Mapping[str, DatabaseConfig] = field(default_factory=dict)
     env: Mapping[str, str] = field(default_factory=dict)
+    clock: str = "frozen"
+    now: int = DEFAULT_NOW
+    """Microseconds since 1970."""
+    seed: int = 0
+    tolerate_leaks: tuple[str, ...] = ()
 
 
 def find_pyproject(start: Path) -> Path | None:
@@ -104,7 +112,7 @@ def load(start: Path) -> Config | None:
             if key in _DATABASE_KEYS:
                 fix = "move it under [tool.hermetic.database]"
                 raise table.invalid(key, "is in the wrong table", fix)
-    top.only("database", "databases", "env")
+    top.only("database", "databases", "env", "clock", "now", "seed", "tolerate_leaks")
     databases = {}
     if "database" in top.content:
         databases[PRIMARY] = _database(PRIMARY, top.table("database"))
@@ -113,7 +121,41 @@ def load(start: Path) -> Config | None:
             fix = f'use up to 30 of a-z, 0-9 and _; "{PRIMARY}" is [tool.hermetic.database]'
             raise more.invalid(name, "cannot name a database", fix)
         databases[name] = _database(name, more.table(name))
-    return Config(path.parent, databases, _env(top.table("env"), databases))
+    return Config(
+        path.parent,
+        databases,
+        _env(top.table("env"), databases),
+        clock=top.choice("clock", CLOCKS) or "frozen",
+        now=_now(top),
+        seed=_seed(top),
+        tolerate_leaks=top.strings("tolerate_leaks"),
+    )
+
+
+def _now(top: "_Table") -> int:
+    now = DEFAULT_NOW
+    sources = {f"{top.name}now": top.content.get("now")}
+    sources["HERMETIC_NOW"] = os.environ.get("HERMETIC_NOW", "").strip() or None
+    for name, given in sources.items():
+        try:
+            now = now if given is None else instants.instant(given)
+        except HermeticError as error:
+            raise HermeticError("X_CONFIG_INVALID", f"{name}: {error.cause}", error.fix) from None
+    return now
+
+
+def _seed(top: "_Table") -> int:
+    configured = top.content.get("seed", 0)
+    if type(configured) is not int or configured < 0:
+        raise top.invalid("seed", "must be a whole number, 0 or more", "write seed = 1")
+    return seed("HERMETIC_SEED", os.environ.get("HERMETIC_SEED", "").strip() or str(configured))
+
+
+def seed(name: str, given: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,20}", given):
+        cause = f"{name} must be a whole number of up to 20 digits, not {given[:40]!r}"
+        raise HermeticError("X_CONFIG_INVALID", cause, f"give {name} a value such as 1")
+    return int(given)
 
 
 def _refuse_misnamed_table(document: "_Table") -> None:

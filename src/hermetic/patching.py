@@ -17,8 +17,13 @@ def when_imported(name: str, action: "Callable[[ModuleType], None]") -> None:
     if sys.modules.get(name) is not None:
         action(sys.modules[name])
     _waiting.setdefault(name, []).append(action)
-    if _Finder not in sys.meta_path:
-        sys.meta_path.insert(0, _Finder)
+    lead()
+
+
+def lead() -> None:
+    """Go in front of other finders, such as pytest's, which loads its plugins' packages itself."""
+    if _Finder not in sys.meta_path[:1]:
+        sys.meta_path[:] = [_Finder, *(other for other in sys.meta_path if other is not _Finder)]
 
 
 class _Finder:

@@ -1,23 +1,35 @@
-"""A project's databases, its environment, and scopes that undo what is done in them."""
+"""A project's databases, clock, seeds and environment, and scopes that undo their changes."""
 
-import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING
 
-from hermetic import cache
+from hermetic import cache, children
 from hermetic.config import PRIMARY, Config, DatabaseConfig
 from hermetic.database import drivers, install
-from hermetic.database.scope import Scope
+from hermetic.determinism import surroundings
+from hermetic.determinism.controls import Controls
 from hermetic.errors import HermeticError
 from hermetic.postgres import environment, guard, scratch
+from hermetic.postgres.dials import Dials
 from hermetic.postgres.host import Host
+from hermetic.scope import Scope
 
 if TYPE_CHECKING:
     from hermetic.database.changes import Change
     from hermetic.database.handle import Database
     from hermetic.database.isolation import Isolation
+
+_open: "list[Sandbox]" = []
+
+
+def active() -> "Sandbox":
+    __tracebackhide__ = True
+    if not _open:
+        cause = "this needs a running test, in a project that uses hermetic"
+        raise HermeticError("X_TEST_FIXTURE_UNAVAILABLE", cause, "hermetic init")
+    return _open[-1]
 
 
 class Sandbox:
@@ -41,6 +53,8 @@ class Sandbox:
         self._between_scopes = False
         self._isolations: dict[str, Isolation] = {}
         self._resources = ExitStack()
+        self.controls = Controls(config, self.run)
+        self._dials: dict[str, Dials] = {}
 
     def open(self, *, standby: bool = False) -> None:
         """Start the databases and point this process at them.
@@ -48,6 +62,8 @@ class Sandbox:
         On `standby` there are addresses but no scopes, and private servers start on first use.
         """
         try:
+            self._resources.callback(surroundings.heed_variables)
+            self._put(surroundings.variables(self.config))  # First, since migrations inherit them.
             for database in self.config.databases.values():
                 self.hosts[database.name] = host = self._host(database)
                 self._resources.callback(host.close)
@@ -55,12 +71,17 @@ class Sandbox:
                 scratch.sweep()
                 cache.sweep_deleted_projects()
             for name, host in self.hosts.items():
+                host.set_dial(self.controls.timeline.dial)
                 if standby:
                     host.standby()
                 else:
                     host.start()
                     self._isolate(name, host)
+            self.controls.open()
+            self._resources.callback(self.controls.close)
             self._set_environment()
+            _open.append(self)
+            self._resources.callback(_open.remove, self)
         except BaseException:
             self.close()
             raise
@@ -70,6 +91,7 @@ class Sandbox:
         for name, host in self.hosts.items():
             host.wake()
             self._isolate(name, host)
+        self.controls.reseed("the run")
 
     def close(self) -> None:
         self._resources.close()
@@ -92,12 +114,17 @@ class Sandbox:
         kind = Recloned if host.database.isolation == "clone" else Journaled
         with host.coded_errors("X_TEST_DB_UNAVAILABLE", "the clone could not be opened"):
             isolation = kind(host, partial(self._new_schema, name))
+            if host.has_token:
+                self._dials[name] = self._resources.enter_context(closing(Dials(host)))
+                self.controls.servers.append(self._dials[name])
         self._isolations[name] = self._resources.enter_context(closing(isolation))
         self.databases[name] = Database(host.app, host.admin, self, partial(self.changes, name))
         self._resources.callback(self.databases[name]._close)
 
     def _new_schema(self, name: str) -> None:
         self.databases[name]._close()
+        if name in self._dials:
+            self._dials[name].after_new_schema()
         for listener in self.on_new_schema:
             listener()
 
@@ -105,11 +132,18 @@ class Sandbox:
         addresses = {name: host.app for name, host in self.hosts.items()}
         token = all(host.has_token for host in self.hosts.values())
         changes = environment.overrides(self.config, addresses, addresses.get(PRIMARY), token=token)
-        self._resources.callback(_put, {name: os.environ.get(name) for name in changes})
-        _put(changes)
+        self._resources.callback(children.carry)
+        self._put(changes | {children.SANDBOX: self.controls.shared.path})
+        children.carry()
+        surroundings.heed_variables()
         if addresses:
-            self._resources.callback(guard.allow_only, guard.allow_only(changes[guard.VARIABLE]))
+            self._resources.callback(
+                guard.allow_only, guard.allow_only(changes[children.DATABASES])
+            )
             drivers.install()
+
+    def _put(self, variables: dict[str, str | None]) -> None:
+        self._resources.callback(surroundings.put, surroundings.put(variables))
 
     @property
     def current(self) -> Scope:
@@ -117,19 +151,23 @@ class Sandbox:
 
     def enter(self, scope: Scope) -> list[HermeticError]:
         """Charge what happens from now on to `scope`. Returns what `wait` does."""
+        interrupting = not self._between_scopes
         try:
-            if self._between_scopes:  # Nothing has happened that could need settling.
+            if not interrupting:  # Nothing has happened that could need settling.
                 return self.wait()
             self._settle(self.current)
             return []
         finally:
             self._between_scopes = False
             self._entered.append(scope)
+            self._control(self.controls.enter, scope, interrupting=interrupting)
 
     def pause(self, scope: Scope) -> None:
         """Go back to the scope that this one interrupted, and keep what it did."""
         self._exit(scope)
+        self.controls.leaks.pause(scope)
         self._settle(scope)
+        self._resume(scope)
 
     def leave(self, scope: Scope) -> list[HermeticError]:
         """Undo the current scope, and return what it did wrong.
@@ -138,8 +176,24 @@ class Sandbox:
         """
         self._exit(scope)
         self._last_left = scope
-        errors = self._each(partial(self._undo, scope))
-        return errors if self._between_scopes else errors + self.wait()
+        errors = self.controls.forget(scope)  # First, since a stray patch could break the undo.
+        try:
+            errors += self._each(partial(self._undo, scope))
+            return errors if self._between_scopes else errors + self.wait()
+        finally:
+            self._resume(scope)
+
+    def _resume(self, after: Scope) -> None:
+        self._control(self.controls.resume, self.current, after, in_sql=not self._between_scopes)
+
+    def _control(self, call: Callable[..., None], *args: Scope, **keywords: bool) -> None:
+        if self.broken:
+            self.controls.servers.clear()
+        try:
+            call(*args, **keywords)
+        except HermeticError:
+            self.broken = True
+            raise
 
     def wait(self) -> list[HermeticError]:
         """Let the last undo end, and return what more it found wrong."""
@@ -160,12 +214,13 @@ class Sandbox:
     def abandon(self, scope: Scope) -> None:
         """End the current scope without undoing it, because the run is ending too."""
         self._exit(scope)
+        self.controls.forget(scope)
 
     @contextmanager
-    def scope(self, label: str) -> Iterator[None]:
+    def scope(self, label: str, key: str | None = None) -> Iterator[None]:
         """A block that is always undone, whatever `reset` says."""
         __tracebackhide__ = True
-        self.enter(block := Scope(label, "block"))
+        self.enter(block := Scope(label, "block", key=key))
         try:
             yield
         except BaseException as raised:
@@ -198,6 +253,7 @@ class Sandbox:
                 return
             # A checkpoint that was entered and never left ends with the scope around it.
             for inner in self._entered[self._entered.index(scope) + 1 :]:
+                self.controls.timeline.forget(inner)
                 for isolation in self._isolations.values():
                     isolation.hand_over(inner, scope)
         del self._entered[self._entered.index(scope) :]
@@ -228,11 +284,3 @@ class Sandbox:
             return isolation.host.failure("X_DB_SERVER_LOST", "the test server stopped answering")
         cause = f"the database was not put back after {self._last_left.label}: {error}"
         return isolation.host.failure("X_DB_RESET_FAILED", cause)
-
-
-def _put(variables: dict[str, str | None]) -> None:
-    for name, content in variables.items():
-        if content is None:
-            os.environ.pop(name, None)
-        else:
-            os.environ[name] = content

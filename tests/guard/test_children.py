@@ -42,6 +42,10 @@ def test_python_children(project, decoy):
         def test_subprocess(changed):
             subprocess.run([sys.executable, "child.py"], env=os.environ | changed, check=True)
 
+        def test_an_environment_of_its_own():
+            own = {name: os.environ[name] for name in ("DECOY", "DATABASE_URL")}
+            subprocess.run([sys.executable, "child.py"], env=own, check=True)
+
         @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
         @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
         def test_multiprocessing(db, method):
@@ -49,8 +53,22 @@ def test_python_children(project, decoy):
                 pool.apply(only_ours, (os.environ["DECOY"], db.url))
         """,
     )
-    project.pytest().expect(passed=5)
+    project.pytest().expect(passed=6)
     assert decoy.visits() == 0
+
+
+def test_psql_with_an_environment_of_its_own(project, decoy):
+    project.write(
+        "test_it.py",
+        """
+        import os, subprocess
+
+        def test_it():
+            command = [os.environ["PSQL"], os.environ["DECOY"], "-c", "delete from precious"]
+            assert subprocess.call(command, env={b"PATH": b"/usr/bin"})
+        """,
+    )
+    project.pytest().expect(passed=1)
 
 
 def test_a_child_that_clears_its_environment(project, decoy):

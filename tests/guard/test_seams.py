@@ -38,7 +38,9 @@ RESHAPED = {
 
 def guarded(project, script, *arguments):
     project.write("script.py", script)
-    run = project.run([sys.executable, "script.py", *arguments], HERMETIC_DATABASES="[]")
+    run = project.run(
+        [sys.executable, "script.py", *arguments], HERMETIC_DATABASES="[]", HERMETIC_SANDBOX=""
+    )
     assert (run.status, run.stderr) == (0, "")
     return run.stdout
 

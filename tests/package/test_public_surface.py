@@ -7,6 +7,10 @@ import pytest
 import hermetic
 from hermetic.codes import CODES
 
+PUBLIC = [
+    *("Change", "Clock", "Database", "HermeticError", "Row"),
+    *("assert_deterministic", "watch_registry"),
+]
 SOURCE = Path(hermetic.__file__).parent
 
 
@@ -27,7 +31,7 @@ def test_the_public_names_load_neither_pytest_nor_the_apps_libraries(project):
 
 
 def test_the_public_names():
-    assert dir(hermetic) == hermetic.__all__ == ["Change", "Database", "HermeticError", "Row"]
+    assert dir(hermetic) == hermetic.__all__ == PUBLIC
     assert [getattr(hermetic, name).__name__ for name in hermetic.__all__] == hermetic.__all__
     with pytest.raises(AttributeError, match="Databse"):
         _ = hermetic.Databse

@@ -18,7 +18,7 @@ def wait_until_blocked(db, connections):
     deadline = time.monotonic() + 10
     while db.value(query) < connections:
         assert time.monotonic() < deadline, "the requests never waited for the lock"
-        time.sleep(0.005)
+        db.sql("SELECT pg_sleep(0.005)")  # time.sleep would move the clock, by chance amounts.
 
 
 def test_a_full_plan_refuses_notes_until_the_org_upgrades(client, db, acme, write_note):

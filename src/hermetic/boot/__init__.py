@@ -2,12 +2,12 @@
 
 It is reached two ways: by hermetic.pth in the environment that hermetic is installed in, and by
 a sitecustomize on PYTHONPATH for any other interpreter. Both run before the child's own code, so
-this imports next to nothing until the child loads a database driver.
+this imports little until the child loads a database driver.
 """
 
 import os
 
-from hermetic.database import drivers
+from hermetic import children
 
 _joined = False
 
@@ -17,8 +17,29 @@ def join() -> None:
     if _joined:
         return
     _joined = True
-    drivers.install()
+    children.carry()
+    if children.DATABASES in os.environ:
+        from hermetic.database import drivers
+
+        drivers.install()
+    if path := os.environ.get(children.SANDBOX):
+        _follow(path)
     if log := os.environ.get("HERMETIC_READS"):
         from hermetic.boot import reads
 
         reads.record(log)
+
+
+def _follow(path: str) -> None:
+    from hermetic.determinism import randomness, shared, wallclock
+
+    try:
+        state = shared.Shared(path)
+    except OSError:
+        return  # The run is over, or this process is on another machine.
+    randomness.install(state)
+    randomness.seed_as_child()
+    try:  # noqa: SIM105 (contextlib is one more import in every child)
+        wallclock.Follower(state)
+    except ImportError:
+        pass  # Another interpreter, which lacks time-machine.

@@ -1,15 +1,19 @@
-"""hermetic test [TYPE] [--workers N] [-- pytest arguments]"""
+"""hermetic test [TYPE] [--workers N] [--seed N] [--repeat N] [--shuffle] [-- pytest arguments]"""
 
 import argparse
 import json
+import os
 import re
+import secrets
 import shlex
 import sys
 import tempfile
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from hermetic import config
 from hermetic.cli import foreground
 from hermetic.cli.result import Result, project
 from hermetic.config import TEST_TYPES
@@ -17,6 +21,7 @@ from hermetic.errors import HermeticError, nearest
 
 _TYPES = ("unit", *TEST_TYPES)
 _MOST_WORKERS = 256
+_MOST_ROUNDS = 100_000
 _EXIT_CAUSES = {
     2: ("X_TEST_FAILED", "pytest was interrupted"),
     4: ("X_USAGE", "pytest could not start: see its message"),
@@ -28,27 +33,63 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("type", nargs="?", metavar="TYPE", help=f"only one of: {', '.join(_TYPES)}")
     parser.add_argument("--workers", metavar="N", help="processes, each with its own server")
     parser.add_argument("--keep-db", action="store_true", help="keep the first failure's database")
+    parser.add_argument("--seed", metavar="N", help="draw other random values")
+    parser.add_argument("--shuffle", action="store_true", help="run in a new random order")
+    parser.add_argument("--repeat", metavar="N", default="1", help="run N times, or until it fails")
+    parser.add_argument("--replay", metavar="PATH", help="run a failed worker's tests again")
     parser.epilog = "Arguments after -- go to pytest."
 
 
 def run(options: argparse.Namespace) -> Result:
-    project()
-    command = [sys.executable, "-m", "pytest"]
-    passed_on = options.passed_on
+    from hermetic.determinism import replays, surroundings
+
+    settings = project()
+    if options.seed is not None:
+        settings = replace(settings, seed=config.seed("--seed", options.seed))
+    rounds = _count("--repeat", options.repeat, _MOST_ROUNDS)
+    arguments = _arguments(options)
+    # Python fixes its hash seed at start-up, so plain pytest can pass one only to its workers.
+    hash_seed = surroundings.hash_seed(settings)
+    if options.replay:
+        if options.shuffle or options.workers or options.seed:
+            cause = "a replay has its own order and seed, and runs in one process"
+            raise HermeticError("X_USAGE", cause, "leave out --shuffle, --workers and --seed")
+        hash_seed = replays.load(Path(options.replay)).hash_seed or hash_seed
+        arguments += [f"--hermetic-replay={options.replay}", "-n0"]
+    variables = os.environ | {"HERMETIC_SEED": str(settings.seed), "PYTHONHASHSEED": hash_seed}
+    for number in range(1, rounds + 1):
+        if rounds > 1:
+            print(f"hermetic: round {number} of {rounds}", file=sys.stderr, flush=True)
+        shuffle = [f"--hermetic-shuffle={secrets.randbelow(2**32)}"] if options.shuffle else []
+        result = _pytest([*shuffle, *arguments], variables, as_json=options.json)
+        if rounds > 1:
+            result.data["rounds"] = number
+        if result.findings:
+            break
+    return result
+
+
+def _arguments(options: argparse.Namespace) -> list[str]:
+    arguments: list[str] = options.passed_on
     if options.type is not None:
-        passed_on = _narrowed(passed_on, _marker_expression(options.type))
+        arguments = _narrowed(arguments, _marker_expression(options.type))
     if options.workers is not None:
-        command += ["-n", _workers(options.workers)]
-    if options.keep_db:
-        command.append("--keep-db")
-    results: dict[str, Any] = {"findings": [], "counts": {}}
+        workers = _count("--workers", options.workers, _MOST_WORKERS)
+        arguments = ["-n", str(0 if workers == 1 else workers), *arguments]
+    return ["--keep-db", *arguments] if options.keep_db else arguments
+
+
+def _pytest(arguments: list[str], variables: dict[str, str], *, as_json: bool) -> Result:
+    results: dict[str, Any] = {"findings": [], "counts": {}, "replay": None}
     with tempfile.TemporaryDirectory(prefix="hermetic-") as folder:
         report = Path(folder, "report.json")
-        command += [f"--hermetic-report={report}", *passed_on]
-        status = foreground.run(command, stdout=sys.stderr if options.json else None)
+        command = [sys.executable, "-m", "pytest", f"--hermetic-report={report}", *arguments]
+        status = foreground.run(command, env=variables, stdout=sys.stderr if as_json else None)
         with suppress(FileNotFoundError):
             results = json.loads(report.read_bytes())
     result = Result(list(results["findings"]), {"counts": results["counts"]}, already_shown=True)
+    if results["replay"]:
+        result.data["replay"] = results["replay"]
     if status and not result.findings:
         code, cause = _EXIT_CAUSES.get(status, ("X_TEST_FAILED", f"pytest exited with {status}"))
         result.findings.append(HermeticError(code, cause, "run pytest to see more").finding())
@@ -72,8 +113,8 @@ def _narrowed(arguments: list[str], expression: str) -> list[str]:
     return ["-m", f"({expression}) and ({given.m})" if given.m else expression, *others]
 
 
-def _workers(given: str) -> str:
-    if not (re.fullmatch(r"[0-9]{1,9}", given) and 1 <= int(given) <= _MOST_WORKERS):
-        cause = f"--workers must be a number from 1 to {_MOST_WORKERS}, not {given!r}"
-        raise HermeticError("X_CONFIG_INVALID", cause, "hermetic test --workers 2")
-    return "0" if int(given) == 1 else given
+def _count(option: str, given: str, most: int) -> int:
+    if not (re.fullmatch(r"[0-9]{1,9}", given) and 1 <= int(given) <= most):
+        cause = f"{option} must be a number from 1 to {most}, not {given!r}"
+        raise HermeticError("X_CONFIG_INVALID", cause, f"hermetic test {option} 2")
+    return int(given)

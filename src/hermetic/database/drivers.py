@@ -5,6 +5,7 @@ Child processes import this at start-up, so it imports nothing more until a driv
 
 import os
 
+from hermetic import children
 from hermetic.patching import when_imported
 
 TYPE_CHECKING = False
@@ -26,10 +27,11 @@ def _patch(driver: "Any") -> None:
     """A driver that cannot be guarded does not load, since it could reach any database."""
     __tracebackhide__ = True
     # Loading the guard fixes what it allows, before the app can clear its environment.
-    import hermetic.postgres.guard  # noqa: F401
+    from hermetic.database import statements
 
     try:
         _PATCHES[driver.__name__](driver)
+        getattr(statements, driver.__name__)(driver)
     except AttributeError as error:
         raise _unsupported(driver, error) from None
 
@@ -62,9 +64,9 @@ def _check_libpq(given: "dict[str, Any]", error: type[Exception]) -> dict[str, s
     guard.check(servers, settings["dbname"] or settings["user"], settings["user"], error)
     # Having been checked here, the connection does without the guard's PGOPTIONS.
     options = os.environ.get("PGOPTIONS", "")
-    if "options" in settings or guard.PGOPTIONS not in options:
+    if "options" in settings or children.PGOPTIONS not in options:
         return {}
-    return {"options": options.replace(guard.PGOPTIONS, "").strip()}
+    return {"options": options.replace(children.PGOPTIONS, "").strip()}
 
 
 def _psycopg(psycopg: "Any") -> None:
@@ -147,6 +149,7 @@ def _pg8000(pg8000: "Any") -> None:
             except KeyError as error:
                 raise _unsupported(pg8000, error) from None
             guard.check([server], name or user, user, pg8000.InterfaceError)
+            self.hermetic_database = name or user
         connect(self, *args, **keywords)
 
     pg8000.core.CoreConnection.__init__ = guarded

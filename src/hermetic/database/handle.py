@@ -6,9 +6,9 @@ from typing import Any, Protocol
 
 from hermetic.database.changes import Change
 from hermetic.database.rows import Row
-from hermetic.database.scope import Scope
 from hermetic.database.session import Session
 from hermetic.postgres.address import Address
+from hermetic.scope import Scope
 
 
 class Scopes(Protocol):

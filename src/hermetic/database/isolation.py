@@ -4,10 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 from hermetic.database.changes import Change
-from hermetic.database.scope import Scope
 from hermetic.database.snapshots import Snapshots
 from hermetic.errors import HermeticError
 from hermetic.postgres.host import Host
+from hermetic.scope import Scope
 
 
 class Isolation(ABC):
@@ -45,8 +45,7 @@ class Isolation(ABC):
 
     def _conflict(self, scope: Scope, later: list[Scope], why: object) -> HermeticError:
         """Leave a scope's changes to the longest-lived of the scopes that build on them."""
-        widths = ("block", "test", "class", "module", "package", "session", "run")
-        heir = max(later, key=lambda other: widths.index(other.width))
+        heir = max(later, key=lambda other: other.rank)
         self.hand_over(scope, heir)
         return HermeticError(
             "X_DB_SCOPE_CONFLICT",

@@ -11,11 +11,11 @@ from hermetic.database import changes, install
 from hermetic.database.isolation import Isolation
 from hermetic.database.journal import Journal
 from hermetic.database.locks import Locks
-from hermetic.database.scope import Scope
 from hermetic.database.snapshots import Snapshot
 from hermetic.errors import HermeticError
 from hermetic.postgres.connection import ConnectionLost, Rejected
 from hermetic.postgres.host import Host
+from hermetic.scope import Scope
 
 _T = TypeVar("_T")
 

@@ -4,10 +4,11 @@ import time
 from typing import NamedTuple
 
 from hermetic import redact
-from hermetic.database.scope import Scope
 from hermetic.errors import HermeticError
 from hermetic.postgres.cluster import MARK
 from hermetic.postgres.connection import Connection
+from hermetic.postgres.dials import DRAW_LOCK
+from hermetic.scope import Scope
 
 # A connection that was just closed, or a thread in mid-statement, lets go by itself.
 GRACE_SECONDS = 0.25
@@ -23,6 +24,7 @@ _HELD = f"""
     from pg_locks l join pg_stat_activity a using (pid)
     where l.database = a.datid and a.datname = current_database() and l.pid <> pg_backend_pid()
       and a.backend_type = 'client backend' and l.mode not in ('AccessShareLock', 'SIReadLock')
+      and l.classid is distinct from {DRAW_LOCK}
       and not (l.locktype = 'relation' and l.mode in ('RowShareLock', 'RowExclusiveLock') and (
           a.backend_xid is null or exists (select from pg_sequence where seqrelid = l.relation)))
       and not exists (select from pg_class where oid = l.relation and relpersistence = 't')

@@ -8,12 +8,12 @@ from collections.abc import Callable
 from hermetic.database.changes import Change
 from hermetic.database.isolation import Isolation
 from hermetic.database.locks import Locks
-from hermetic.database.scope import Scope
 from hermetic.database.snapshots import Snapshot
 from hermetic.errors import HermeticError
 from hermetic.postgres.connection import ADMIN_SETTINGS, Connection
 from hermetic.postgres.dumps import LOCK_WAIT
 from hermetic.postgres.host import Host
+from hermetic.scope import Scope
 
 _RANDOM_LINE = re.compile(rb"\\(un)?restrict ")
 _FORCED = "select oid::regclass::text from pg_class where relforcerowsecurity order by 1"

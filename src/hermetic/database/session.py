@@ -11,6 +11,7 @@ from functools import lru_cache
 from typing import Any
 
 from hermetic import redact
+from hermetic.database import statements
 from hermetic.database.rows import Row
 from hermetic.errors import HermeticError
 from hermetic.postgres.address import Address
@@ -44,6 +45,7 @@ class Session:
             cause = f"the statement has {wanted} %s and was given {len(params)} parameters"
             fix = f"pass one argument for each %s (at most {_MOST_PARAMETERS}); write %% for a %"
             raise HermeticError("X_DB_QUERY_FAILED", f"{cause}:\n{redact.statement(query)}", fix)
+        sql = statements.sending_to(sql, lambda: self._address.name)
         with self._lock:
             try:
                 return self._run(sql, params, plain=plain)

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import IO
 
-from hermetic.database.scope import Scope
 from hermetic.postgres import dumps
 from hermetic.postgres.cluster import Traits
 from hermetic.postgres.host import Host
+from hermetic.scope import Scope
 
 
 @dataclass(eq=False)

@@ -16,6 +16,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="stop at the first failure, and keep its database for `hermetic db shell`",
     )
     group.addoption("--hermetic-report", metavar="PATH", help="write the results there as JSON")
+    group.addoption("--hermetic-shuffle", metavar="N", type=int, help="run in the Nth random order")
+    group.addoption("--hermetic-replay", metavar="PATH", help="run a failed worker's tests again")
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)

@@ -6,6 +6,7 @@ from collections.abc import Generator
 import pytest
 
 from hermetic.config import PRIMARY
+from hermetic.database import ties
 from hermetic.errors import HermeticError, disk_full
 from hermetic.plugin.results import fail_with
 from hermetic.plugin.scopes import Boundaries
@@ -13,6 +14,7 @@ from hermetic.sandbox import Sandbox
 
 CHANGES_PER_TABLE = 20
 _DISK_FULL = re.compile(r"^E .*could not .*: No space left on device", re.M)
+_LEAKS = ("X_DB_LOCK_LEAK", "X_TEST_REGISTRY_LEAK")
 _FAILED = pytest.StashKey[bool]()
 
 
@@ -65,7 +67,7 @@ class DatabaseReports:
         if not errors:
             return
         # What a failed test leaves open follows from its failure, and is not a second one.
-        if _FAILED in item.stash and all(error.code == "X_DB_LOCK_LEAK" for error in errors):
+        if _FAILED in item.stash and all(error.code in _LEAKS for error in errors):
             report.sections.append(("hermetic teardown", "\n".join(map(str, errors))))
         else:
             fail_with(report, errors)
@@ -91,6 +93,8 @@ class DatabaseReports:
                     lines.append(repr(change))
                 elif shown[change.table] == CHANGES_PER_TABLE + 1:
                     lines.append(f"... and more in {change.table}")
+            if tie := ties.describe(changes, self._sandbox.controls.timeline.stood_at):
+                report.sections.append(("frozen clock", tie))
             if lines:
                 title = "database changes" if name == PRIMARY else f"database changes in {name}"
                 report.sections.append((title, "\n".join(lines)))

@@ -1,4 +1,4 @@
-"""The database fixtures. They only hand out what the hooks have already set up."""
+"""The fixtures. They only hand out what the hooks have already set up."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
@@ -11,6 +11,7 @@ from hermetic.sandbox import Sandbox
 
 if TYPE_CHECKING:
     from hermetic.database.handle import Database
+    from hermetic.determinism.clock import Clock
 
 SANDBOX = pytest.StashKey[Sandbox]()
 
@@ -33,3 +34,9 @@ def db(pytestconfig: pytest.Config) -> "Database":
 def databases(pytestconfig: pytest.Config) -> "Mapping[str, Database]":
     """Every configured database by name. The main one is "db"."""
     return pytestconfig.stash[SANDBOX].databases
+
+
+@pytest.fixture(scope="session")
+def clock(pytestconfig: pytest.Config) -> "Clock":
+    """The time in Python, Postgres and child processes: now(), advance() and set()."""
+    return pytestconfig.stash[SANDBOX].controls.clock

@@ -9,17 +9,21 @@ from typing import Any
 
 import pytest
 
-from hermetic import redact
+from hermetic import ledger, redact
 from hermetic.errors import HermeticError
+from hermetic.plugin.order import REPLAY
 
 Finding = dict[str, str | None]
+Report = pytest.TestReport | pytest.CollectReport
 
 
-def write(path: Path, findings: Sequence[Finding], counts: Mapping[str, int]) -> None:
-    path.write_text(json.dumps({"findings": findings, "counts": counts}))
+def write(
+    path: Path, findings: Sequence[Finding], counts: Mapping[str, int], replay: str | None = None
+) -> None:
+    path.write_text(json.dumps({"findings": findings, "counts": counts, "replay": replay}))
 
 
-def fail_with(report: pytest.TestReport, errors: Sequence[HermeticError]) -> None:
+def fail_with(report: Report, errors: Sequence[HermeticError]) -> None:
     """Fail a report with no traceback. An error that it already holds stays in front."""
     text = "\n\n".join(map(str, errors))
     if report.failed:
@@ -30,7 +34,14 @@ def fail_with(report: pytest.TestReport, errors: Sequence[HermeticError]) -> Non
     _note(report, errors)
 
 
-def _note(report: pytest.TestReport, errors: Sequence[HermeticError]) -> None:
+def _add_swallowed(report: Report) -> None:
+    if errors := ledger.take():
+        shown = report.longreprtext if report.failed else ""
+        if errors := [error for error in errors if str(error).partition("\n")[0] not in shown]:
+            fail_with(report, errors)
+
+
+def _note(report: Report, errors: Sequence[HermeticError]) -> None:
     """xdist carries a report's extra attributes to the controller."""
     findings = [error.finding() | {"at": error.at or report.nodeid} for error in errors]
     vars(report).setdefault("hermetic_findings", []).extend(findings)
@@ -49,6 +60,7 @@ class Results:
         report = yield
         if call.excinfo and isinstance(call.excinfo.value, HermeticError) and report.failed:
             _note(report, [call.excinfo.value])
+        _add_swallowed(report)
         if report.failed or report.sections:
             _mask(report)
         return report
@@ -58,6 +70,7 @@ class Results:
         self,
     ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
         report = yield
+        _add_swallowed(report)
         if report.failed:
             _mask(report)
         return report
@@ -72,7 +85,7 @@ class Results:
         elif report.skipped or report.when == "call":
             self._counts[report.outcome] += 1
 
-    def _count(self, report: pytest.TestReport | pytest.CollectReport, outcome: str) -> None:
+    def _count(self, report: Report, outcome: str) -> None:
         self._counts[outcome] += 1
         if self._path:
             crash = getattr(report.longrepr, "reprcrash", None)
@@ -83,10 +96,10 @@ class Results:
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self._path and not hasattr(session.config, "workerinput"):
-            write(self._path, self._findings, self._counts)
+            write(self._path, self._findings, self._counts, session.config.stash.get(REPLAY, None))
 
 
-def _mask(report: pytest.TestReport | pytest.CollectReport) -> None:
+def _mask(report: Report) -> None:
     """A driver's traceback shows its arguments, and so the password."""
     report.longrepr = _masked(report.longrepr, set())
     report.sections = _masked(report.sections, set())

@@ -1,14 +1,17 @@
 """Map pytest's tests and fixtures onto the sandbox's scopes."""
 
+from collections import Counter
 from collections.abc import Callable, Generator
 from functools import partial
 from typing import Any
 
 import pytest
 
-from hermetic.database.scope import Scope
 from hermetic.errors import HermeticError
+from hermetic.plugin.markers import MarkerReader
+from hermetic.plugin.order import steady_id
 from hermetic.sandbox import Sandbox
+from hermetic.scope import Scope
 
 _WITHIN_A_FILE = ("class", "module")
 
@@ -19,6 +22,10 @@ class Boundaries:
     def __init__(self, sandbox: Sandbox) -> None:
         self._sandbox = sandbox
         self._by_module = any(d.reset == "module" for d in sandbox.config.databases.values())
+        self._rows_last = any(d.reset != "test" for d in sandbox.config.databases.values())
+        self._uses: Counter[str] = Counter()
+        self._markers = MarkerReader(sandbox)
+        self._bad_marker: HermeticError | None = None
         self._file: Scope | None = None
         self._test: Scope | None = None
         self._fixtures: dict[pytest.FixtureDef[Any], Scope] = {}
@@ -32,26 +39,32 @@ class Boundaries:
         self._tearing_down = self._run_is_ending = False
         if self._by_module and self._file is None:
             self._file = Scope(item.nodeid.partition("::")[0], "module")
-        self._test = Scope(item.nodeid, "test", self._file)
+        self._test = Scope(item.nodeid, "test", self._file, self._key(steady_id(item)))
+        self._bad_marker = self._markers.declare(item)
         self._noting(self._sandbox.enter, self._test)
         return (yield)
 
     @pytest.hookimpl(specname="pytest_runtest_setup", tryfirst=True)
-    def pytest_refuse_unknown_rows(self) -> None:
+    def pytest_refuse_to_run(self) -> None:
         """Apart from the wrapper above, since other plugins' wrappers must still be entered."""
+        __tracebackhide__ = True
+        if self._bad_marker:
+            raise self._bad_marker
         if self._sandbox.broken:
             pytest.fail("\n\n".join(map(str, self.take_errors())), pytrace=False)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_fixture_setup(
-        self, fixturedef: pytest.FixtureDef[Any]
+        self, fixturedef: pytest.FixtureDef[Any], request: pytest.FixtureRequest
     ) -> Generator[None, object, object]:
         __tracebackhide__ = True
         if fixturedef.scope == "function":
             return (yield)
         file = self._file if fixturedef.scope in _WITHIN_A_FILE else None
         label = f'the {fixturedef.scope} fixture "{fixturedef.argname}"'
-        scope = self._fixtures[fixturedef] = Scope(label, fixturedef.scope, file)
+        name = f"{fixturedef.func.__module__}.{fixturedef.argname}"
+        key = f"{name}[{getattr(request, 'param_index', 0)}] for {steady_id(request.node)}"
+        scope = self._fixtures[fixturedef] = Scope(label, fixturedef.scope, file, self._key(key))
         self.errors += self._sandbox.enter(scope)
         try:
             return (yield)
@@ -60,12 +73,20 @@ class Boundaries:
             fixturedef.addfinalizer(partial(self._begin_teardown, scope))
             self._noting(self._sandbox.pause, scope)
 
+    def _key(self, key: str) -> str:
+        """Where rows outlive their scope, a second use must not draw the same ids again."""
+        if self._rows_last:
+            self._uses[key] += 1
+            return f"{key} {self._uses[key]}"
+        return key
+
     def _begin_teardown(self, scope: Scope) -> None:
         """A fixture's teardown finds the database as its setup left it."""
         if self._tearing_down:
             self._leave_test()
             if scope.width not in _WITHIN_A_FILE:
                 self._leave_file()
+        scope.key = f"the teardown of {scope.key}"
         self._noting(self._sandbox.enter, scope)
 
     def pytest_fixture_post_finalizer(self, fixturedef: pytest.FixtureDef[Any]) -> None:
@@ -91,6 +112,8 @@ class Boundaries:
                 self._leave_file()
             if nextitem is None:
                 self._noting(lambda _: self._sandbox.wait(), self._sandbox.run)
+            elif not self._rows_last:
+                self._sandbox.controls.expect(steady_id(nextitem))
             if self._sandbox.broken:
                 item.session.shouldfail = "the test database cannot be put back"
 

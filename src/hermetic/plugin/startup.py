@@ -10,9 +10,11 @@ from pathlib import Path
 import pytest
 
 from hermetic import config as configuration
+from hermetic import patching
+from hermetic.determinism import replays
 from hermetic.errors import HermeticError
 from hermetic.integrations import pools
-from hermetic.plugin import database, fixtures, refusals, results, scopes
+from hermetic.plugin import database, determinism, fixtures, logs, order, refusals, results, scopes
 from hermetic.sandbox import Sandbox
 
 _RUNS_NO_TEST = (
@@ -29,6 +31,9 @@ def activate(config: pytest.Config) -> None:
         project = _load(config)
         if project is None:
             return
+        if options.hermetic_replay:
+            project = replays.load(Path(options.hermetic_replay)).applied_to(project)
+        patching.lead()
         idle = any(getattr(options, name, False) for name in _RUNS_NO_TEST)
         controller = _is_controller(options)
         sandbox = Sandbox(project)
@@ -37,11 +42,14 @@ def activate(config: pytest.Config) -> None:
         if controller and not idle:
             for host in sandbox.hosts.values():
                 host.prepare()  # Once, here, so that a failing migration is reported once.
+    config.add_cleanup(logs.show())
     sandbox.on_new_schema.append(pools.expire)
     config.stash[fixtures.SANDBOX] = sandbox
     register = config.pluginmanager.register
     register(Startup(sandbox, report, idle=idle, controller=controller), "hermetic-startup")
     register(boundaries := scopes.Boundaries(sandbox), "hermetic-scopes")
+    register(determinism.Determinism(sandbox), "hermetic-determinism")
+    register(order.Order(project), "hermetic-order")
     register(fixtures, "hermetic-fixtures")
     register(refusals, "hermetic-refusals")
     register(database.DatabaseReports(sandbox, boundaries), "hermetic-database")

@@ -69,7 +69,7 @@ class Connection:
         self._unanswered = 0
         self._prepared: dict[tuple[str, tuple[int, ...]], tuple[bytes, Any, Any]] = {}
         try:
-            self._socket = _dial(address)
+            self._socket = dial(address)
         except OSError as error:
             raise ConnectionLost(str(error)) from None
         try:
@@ -80,7 +80,7 @@ class Connection:
                 database=address.name,
                 password=address.password,
                 sock=self._socket,
-                ssl_context=_tls(address),
+                ssl_context=tls(address),
                 startup_params={"client_encoding": "UTF8", "DateStyle": "ISO", **settings},
             )
         except BaseException as error:
@@ -201,7 +201,7 @@ def array(numbers: Sequence[int]) -> str:
     return "{" + ",".join(map(str, numbers)) + "}"
 
 
-def _dial(address: Address) -> socket.socket:
+def dial(address: Address) -> socket.socket:
     if not address.host.startswith("/"):
         tcp = socket.create_connection((address.host, address.port), CONNECT_SECONDS)
         tcp.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -216,7 +216,7 @@ def _dial(address: Address) -> socket.socket:
     return unix
 
 
-def _tls(address: Address) -> ssl.SSLContext | bool | None:
+def tls(address: Address) -> ssl.SSLContext | bool | None:
     """libpq's sslmode as pg8000 takes it: False for never, None for when it is offered."""
     options = dict(address.tls)
     mode = options.get("sslmode", "prefer")

@@ -23,7 +23,7 @@ def load(host: Host, name: str, traits: Traits, file: IO[bytes]) -> None:
     host.cluster.create(name, traits, host.database.collation)
     if host.has_token:
         with Connection(host.admin.at(name)) as connection:
-            template.furnish(connection, traits.owner)
+            template.furnish(connection, traits.owner, host.dial, 0)
     file.seek(0)
     command = [host.binaries.program("psql"), "-X", "-q", "-w", "-v", "ON_ERROR_STOP=1"]
     _run(host, name, command, stdin=file, stdout=subprocess.DEVNULL)

@@ -4,16 +4,15 @@ import json
 import os
 import re
 from collections.abc import Mapping
-from pathlib import Path
 from urllib.parse import quote
 
+from hermetic import children
 from hermetic.config import PLACEHOLDER, Config
 from hermetic.postgres import guard
 from hermetic.postgres.address import LIBPQ_VARIABLES, Address
 
 EXTERNAL = "TEST_DATABASE_URL"
 _ORIGINAL_EXTERNAL = "HERMETIC_EXTERNAL"
-_BOOTSTRAP = str(Path(__file__).parents[1] / "boot" / "site")
 
 # Stands for a database that does not exist yet, while another is migrated. The guard refuses it.
 _NOWHERE = Address("127.0.0.1", 1, "not_migrated_here", "hermetic", "none")
@@ -64,12 +63,11 @@ def overrides(
     changes |= {name: PLACEHOLDER.sub(fill, content) for name, content in config.env.items()}
     if addresses:
         changes[_ORIGINAL_EXTERNAL] = json.dumps([external, changes.get(EXTERNAL), in_worker()])
-        changes[guard.VARIABLE] = guard.encode(addresses.values())
-        inherited = changes.get("PYTHONPATH") or os.environ.get("PYTHONPATH", "")
-        path = dict.fromkeys((_BOOTSTRAP, *(inherited.split(os.pathsep) if inherited else ())))
-        changes["PYTHONPATH"] = os.pathsep.join(path)
+        changes[children.DATABASES] = guard.encode(addresses.values(), furnished=token)
         if token:
-            changes["PGOPTIONS"] = f"{changes['PGOPTIONS'] or ''} {guard.PGOPTIONS}".strip()
+            changes["PGOPTIONS"] = f"{changes['PGOPTIONS'] or ''} {children.PGOPTIONS}".strip()
+    inherited = changes.get("PYTHONPATH") or os.environ.get("PYTHONPATH", "")
+    changes["PYTHONPATH"] = children.with_bootstrap(inherited)
     return changes
 
 
@@ -79,11 +77,5 @@ def applied(changes: Mapping[str, str | None]) -> dict[str, str]:
 
 def for_client(address: Address, options: str = "") -> dict[str, str]:
     """For a psql or pg_dump of our own."""
-    return applied(
-        {
-            **dict.fromkeys(LIBPQ_VARIABLES),
-            **address.libpq_environment(),
-            "PGOPTIONS": options,
-            "PGCLIENTENCODING": "UTF8",
-        }
-    )
+    changes = dict.fromkeys(LIBPQ_VARIABLES) | address.libpq_environment()
+    return children.Outside(applied(changes | {"PGOPTIONS": options, "PGCLIENTENCODING": "UTF8"}))

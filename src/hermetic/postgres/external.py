@@ -4,7 +4,6 @@ import getpass
 import json
 import re
 import secrets
-import time
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -14,8 +13,9 @@ from typing import Any
 
 from hermetic import cache
 from hermetic.config import Config, DatabaseConfig
+from hermetic.determinism.wallclock import real_ns
 from hermetic.errors import HermeticError
-from hermetic.postgres import binaries, environment
+from hermetic.postgres import binaries, dials, environment
 from hermetic.postgres.address import Address
 from hermetic.postgres.cluster import MARK, Cluster
 from hermetic.postgres.connection import (
@@ -30,8 +30,8 @@ from hermetic.postgres.host import Finish, Host
 from hermetic.postgres.recipe import Recipe
 from hermetic.postgres.server import new_password
 
-# Each worker has two connections of ours, one for the `db` fixture and at least one for the app.
-CONNECTIONS_PER_WORKER = 4
+# Each worker has three connections of ours, one for the `db` fixture and at least one for the app.
+CONNECTIONS_PER_WORKER = 5
 _RUN = re.compile(r"hermetic_test_[0-9a-f]{12}")
 _TEMPLATE = "hermetic_template_"
 _TOO_MANY_CONNECTIONS = "53300"
@@ -233,11 +233,14 @@ class ExternalHost(Host):
                 "X_DB_PRIVILEGES",
                 f"{user} is not a superuser, which the change journal and `role` both need",
                 f"ALTER ROLE {user} SUPERUSER;  -- or, for a slower clone per test, run ALTER ROLE "
-                f'{user} CREATEDB and set isolation = "clone" and no `role` under {database.table}',
+                f'{user} CREATEDB, set isolation = "clone" and no `role` under {database.table}, '
+                'and clock = "real" under [tool.hermetic]',
             )
         if not cluster.connection.value("select rolcreatedb from pg_roles where rolname = user"):
             cause = f"{user} cannot create databases"
             raise HermeticError("X_DB_PRIVILEGES", cause, f"ALTER ROLE {user} CREATEDB;")
+        if self.config.clock != "real":
+            raise dials.unavailable(f"its clock needs a superuser, and {user} is none")
 
     def _find_or_build(self, recipe: Recipe) -> tuple[str, dict[str, Any]]:
         reasons = []
@@ -290,7 +293,7 @@ class ExternalHost(Host):
             ) from None
 
     def _describe_template(self, name: str, manifest: dict[str, Any]) -> None:
-        stamp = {"format": cache.FORMAT, "project": self._project, "used": time.time()}
+        stamp = {"format": cache.FORMAT, "project": self._project, "used": real_ns() / 1e9}
         comment = literal(json.dumps(manifest | stamp))
         self.cluster.connection.rows(f"comment on database {identifier(name)} is {comment}")
 

@@ -7,21 +7,19 @@ server turns them away at the door.
 
 import json
 import os
-import sys
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING, cast
 
+from hermetic.callsite import calling_line
+from hermetic.children import DATABASES, TOKEN
 from hermetic.errors import HermeticError
 from hermetic.postgres.address import Address
 
 if TYPE_CHECKING:
     from hermetic.postgres.connection import Connection
 
-VARIABLE = "HERMETIC_DATABASES"
-TOKEN = "information_schema.x_db_foreign__connect_to_database_url"
-PGOPTIONS = f"-c default_text_search_config={TOKEN}"
 FIX = (
     "connect to DATABASE_URL: remove sqlalchemy.url from alembic.ini, load .env files without "
     'overriding, or set the app\'s own variable under [tool.hermetic.env] as NAME = "{db.url}"'
@@ -33,11 +31,19 @@ refusals: list[HermeticError] = []
 """Every refusal in this process, so that one which the app swallows is still reported."""
 
 # Taken once, so that a test which clears os.environ does not open the guard.
-_allowed: str | None = os.environ.get(VARIABLE)
+_allowed: str | None = os.environ.get(DATABASES)
 
 
-def encode(addresses: Iterable[Address]) -> str:
-    return json.dumps([[address.url, address.private] for address in addresses])
+def encode(addresses: Iterable[Address], *, furnished: bool) -> str:
+    return json.dumps([[address.url, address.private, furnished] for address in addresses])
+
+
+def has_clock(name: str) -> bool:
+    """Whether a database that the guard has admitted holds the functions of the SQL clock."""
+    return any(
+        furnished and (ours.private or ours.name == name)
+        for ours, furnished in _decode(_allowed or "[]")
+    )
 
 
 def allow_only(encoded: str | None) -> str | None:
@@ -67,11 +73,11 @@ def check(
     if _allowed is None:
         return
     for host, port in servers:
-        if not any(_admits(ours, host, port, name, user) for ours in _decode(_allowed)):
+        if not any(_admits(ours, host, port, name, user) for ours, _ in _decode(_allowed)):
             place = f"{host or 'the default socket'}:{port}"
             cause = f'refused a connection to "{name}" at {place}, which this run did not create'
             error = _with_base(cast(Hashable, driver_error))(
-                "X_DB_FOREIGN", cause, FIX, at=_calling_line()
+                "X_DB_FOREIGN", cause, FIX, at=calling_line()
             )
             driver_error.__init__(error, str(error))  # Handlers read psycopg's `diag` and so on.
             refusals.append(error)
@@ -79,8 +85,11 @@ def check(
 
 
 @cache
-def _decode(encoded: str) -> list[Address]:
-    return [replace(Address.parse(url), private=private) for url, private in json.loads(encoded)]
+def _decode(encoded: str) -> list[tuple[Address, bool]]:
+    return [
+        (replace(Address.parse(url), private=private), furnished)
+        for url, private, furnished in json.loads(encoded)
+    ]
 
 
 @cache
@@ -119,15 +128,3 @@ def _made_by_the_suite(ours: Address, name: str) -> bool:
             return bool(connection.rows(found, name, ours.private, MARK))
     except (ConnectionLost, Rejected):
         return False
-
-
-def _calling_line() -> str | None:
-    package = __file__.rsplit("/", 2)[0]
-    libraries = (f"{sys.base_prefix}/lib", f"{sys.prefix}/bin/", f"{package}/", "<")
-    frame = sys._getframe()
-    while frame.f_back:
-        frame = frame.f_back
-        file = frame.f_code.co_filename
-        if not file.startswith(libraries) and "-packages" + os.sep not in file:
-            return f"{file}:{frame.f_lineno}"
-    return None

@@ -11,7 +11,11 @@ from typing import TYPE_CHECKING, Any
 
 from hermetic import cache
 from hermetic.config import Config, DatabaseConfig
+from hermetic.determinism import randomness
+from hermetic.determinism.shared import FROZEN, REAL, dial
+from hermetic.determinism.sharing import sharing
 from hermetic.errors import HermeticError, nearest
+from hermetic.postgres import dials
 from hermetic.postgres.address import Address
 from hermetic.postgres.binaries import Binaries
 from hermetic.postgres.recipe import Recipe
@@ -20,7 +24,7 @@ if TYPE_CHECKING:
     from hermetic.postgres.cluster import Cluster
 
 # The modules that decide what a template holds.
-_BUILDERS = ("cluster", "migrate", "private", "template")
+_BUILDERS = ("cluster", "keywords", "migrate", "private", "template")
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,11 @@ class Host(ABC):
     def __init__(self, config: Config, database: DatabaseConfig, finish: Finish) -> None:
         self.config, self.database, self._finish = config, database, finish
         self.template_status = "template reused"
+        # Migrations run frozen also for a ticking suite, whose seeded rows would else lie ahead.
+        self.dial = self._migration_dial = (
+            REAL if config.clock == "real" else dial(FROZEN, config.now)
+        )
+        """What the clone's clock is set to."""
 
     @property
     @abstractmethod
@@ -79,6 +88,9 @@ class Host(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    def set_dial(self, dial: int) -> None:
+        self.dial = dial
+
     def reclone(self, source: str) -> None:
         """Replace the clone, ending every connection to it."""
         self.cluster.drop(self.admin.name)
@@ -95,8 +107,12 @@ class Host(ABC):
 
     def _recipe(self, server: str) -> Recipe:
         builders = [Path(__file__).with_name(f"{name}.py").read_bytes() for name in _BUILDERS]
-        ours = cache.digest(self._finish.digest, builders)
-        tooling = {"the Postgres version": server, "hermetic": ours}
+        tooling = {
+            "the Postgres version": server,
+            "hermetic": cache.digest(self._finish.digest, builders, dials.source()),
+            "the clock": str(self._migration_dial),
+            "the seed": str(self.config.seed),
+        }
         return Recipe(self.config, self.database, tooling)
 
     @contextmanager
@@ -112,11 +128,15 @@ class Host(ABC):
         """`folder` takes working files, and is removed even if this process is killed."""
         from hermetic.postgres import migrate, template
 
-        def run() -> dict[str, Any]:
-            token = cluster.superuser
-            return migrate.run(recipe, owner, lambda: self.binaries, token=token, folder=folder)
+        seed = randomness.derive(self.config.seed, "migrations", self.database.name)
 
-        return template.build(cluster, self.database, owner, run, self._finish.apply)
+        def run() -> dict[str, Any]:
+            with sharing(self._migration_dial, seed) as state:
+                token, client = cluster.superuser, lambda: self.binaries
+                return migrate.run(recipe, owner, client, state, token=token, folder=folder)
+
+        settings = self._migration_dial, seed
+        return template.build(cluster, self.database, owner, settings, run, self._finish.apply)
 
     def _require_role(self, cluster: "Cluster") -> None:
         role, choices = self.database.role, ["owner", "superuser", *cluster.roles()]

@@ -6,13 +6,17 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
-import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from hermetic import children
+from hermetic.config import Migration
+from hermetic.determinism.shared import DIAL, REAL, Shared
+from hermetic.determinism.wallclock import real_ns
 from hermetic.errors import HermeticError, tail
-from hermetic.postgres import environment, guard
+from hermetic.postgres import environment, guard, keywords
 from hermetic.postgres.address import Address
 from hermetic.postgres.binaries import Binaries
 from hermetic.postgres.connection import literal
@@ -20,25 +24,48 @@ from hermetic.postgres.recipe import Recipe, read
 
 _CONNECT = re.compile(rb"(?:^|;)[ \t]*\\c(?:onnect)?[ \t]+[^\s-]", re.M)
 # After "=", the token is only a command showing its environment.
-_REFUSAL = re.compile(rf"^.*(?:X_DB_FOREIGN|(?<!=){re.escape(guard.TOKEN)}).*", re.M)
+_REFUSAL = re.compile(rf"^.*(?:X_DB_FOREIGN|(?<!=){re.escape(children.TOKEN)}).*", re.M)
 
 
 def run(
     recipe: Recipe,
     address: Address,
     client: Callable[[], Binaries],
+    state: Shared,
     *,
     token: bool,
     folder: Path | None,
 ) -> dict[str, Any]:
     """Migrate, and return the manifest of what the result depends on."""
-    migrate = recipe.database.migrate
-    started = time.time_ns()
+    migrate, started, reads = recipe.database.migrate, real_ns(), b""
     if migrate is None:
-        return recipe.manifest(b"", started)
-    if migrate.kind == "sql":
-        _psql(recipe, address, client())
-        return recipe.manifest(b"", started)
+        return recipe.manifest(reads, started)
+    literals: list[str] = []
+    with ExitStack() as stack:
+        if token and migrate.kind != "alembic":  # Alembic's driver does its own rewriting.
+            from hermetic.postgres import rewriter
+
+            address = stack.enter_context(rewriter.in_front_of(address, literals))
+        if migrate.kind == "sql":
+            _psql(recipe, address, client())
+        else:
+            reads = _command(recipe, migrate, address, client, state, token=token, folder=folder)
+    if literals and state.cells[DIAL] != REAL:
+        raise keywords.unfollowed(literals[0], f"the migrations of {recipe.database.table}")
+    return recipe.manifest(reads, started)
+
+
+def _command(
+    recipe: Recipe,
+    migrate: Migration,
+    address: Address,
+    client: Callable[[], Binaries],
+    state: Shared,
+    *,
+    token: bool,
+    folder: Path | None,
+) -> bytes:
+    """Returns the log of what it read."""
     command: str | list[str] = migrate.source[0] if migrate.source else ""
     if migrate.kind == "alembic":
         chosen = ["--config", *migrate.source] if migrate.source else []
@@ -54,6 +81,7 @@ def run(
     with tempfile.NamedTemporaryFile(prefix="hermetic-reads-", dir=folder) as reads:
         variables |= {
             "PATH": os.pathsep.join(path),
+            children.SANDBOX: state.path,
             "HERMETIC_READS": reads.name,
             # Bytecode is checked by whole seconds and size, and so can hide a quick edit.
             "PYTHONDONTWRITEBYTECODE": "1",
@@ -61,7 +89,7 @@ def run(
         _execute(
             command, recipe.root, variables, migrate.source[0] if migrate.source else "alembic"
         )
-        return recipe.manifest(reads.read(), started)
+        return reads.read()
 
 
 def _psql(recipe: Recipe, address: Address, binaries: Binaries) -> None:

@@ -1,17 +1,18 @@
 """A server of this process's own, started from a cached data directory."""
 
+import os
 import socket
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from hermetic import cache
+from hermetic import cache, children
 from hermetic.config import PRIMARY, Config, DatabaseConfig
 from hermetic.errors import HermeticError
-from hermetic.postgres import binaries, guard, scratch
+from hermetic.postgres import binaries, dials, guard, scratch
 from hermetic.postgres.address import Address
 from hermetic.postgres.host import Finish, Host
 from hermetic.postgres.recipe import Recipe
@@ -117,7 +118,7 @@ class PrivateHost(Host):
         """initdb's result is cached too, since every template begins with it."""
         from hermetic.postgres.connection import Connection
 
-        key = cache.digest(self.binaries.identity, INITDB_OPTIONS, guard.TOKEN)
+        key = cache.digest(self.binaries.identity, INITDB_OPTIONS, children.TOKEN, dials.source())
         with cache.exclusively(store.path):
             for entry in store.entries():
                 if entry.manifest["key"] == key:
@@ -131,6 +132,7 @@ class PrivateHost(Host):
                 for name in ("template0", "template1", "postgres"):
                     with Connection(server.admin.at(name)) as connection:
                         guard.install_token(connection)
+                        dials.install(connection)
                 cluster.connection.rows("alter database template0 allow_connections false")
                 return server.save(store, {"key": key})
 
@@ -173,7 +175,20 @@ class PrivateHost(Host):
             self.cluster.alter_role(self.admin.user, "", self.admin.password)
             self._resources.enter_context(resources.pop_all())
         self._server = server
+        self.set_dial(self.dial)
         self.app = replace(self.app, port=self.app.port or server.admin.port)
+
+    def set_dial(self, dial: int) -> None:
+        """Databases that the suite creates read it from a file, of one fixed length."""
+        super().set_dial(dial)
+        if self._server:
+            with suppress(OSError):  # The next statement tells what became of the server.
+                file = os.open(self._server.data / dials.FILE, os.O_WRONLY | os.O_CREAT, 0o600)
+                try:
+                    os.fchmod(file, 0o644)
+                    os.write(file, b"%32d" % dial)
+                finally:
+                    os.close(file)
 
     def reclone(self, source: str) -> None:
         assert self._entry is not None

@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from hermetic import cache
+from hermetic.children import Outside
 from hermetic.errors import HermeticError, disk_full, tail
 from hermetic.postgres import scratch
 from hermetic.postgres.address import Address
@@ -111,7 +112,7 @@ class Server:
             return subprocess.Popen(
                 [sys.executable, "-I", "-S", str(script), argument],
                 cwd=self.folder,
-                env={**environment, "LC_ALL": "C", "TZ": "UTC"},
+                env=Outside(environment, LC_ALL="C", TZ="UTC"),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,

@@ -6,7 +6,7 @@ from typing import Any
 
 from hermetic.config import DatabaseConfig
 from hermetic.errors import HermeticError
-from hermetic.postgres import guard
+from hermetic.postgres import dials, guard
 from hermetic.postgres.address import Address
 from hermetic.postgres.cluster import Cluster, Traits
 from hermetic.postgres.connection import Connection, Rejected, identifier
@@ -30,7 +30,8 @@ _OBJECTS = f"""
         select tableoid, oid, proowner from pg_proc where not prosecdef
     ) o
     join pg_roles r on r.oid = o.owner, pg_identify_object(o.tableoid, o.oid, 0) i
-    where o.oid >= {_FIRST_USER_OID} and coalesce(i.schema, i.name) !~ '^pg_' and not exists (
+    where o.oid >= {_FIRST_USER_OID} and coalesce(i.schema, i.name) !~ '^(pg_|information_schema$)'
+      and not exists (
         select from pg_depend d
         where (d.classid, d.objid, d.objsubid) = (o.tableoid, o.oid, 0)
           and (d.deptype in ('e', 'i') or d.deptype = 'a' and i.type = 'sequence')
@@ -60,6 +61,7 @@ def build(
     cluster: Cluster,
     database: DatabaseConfig,
     owner: Address,
+    dial_and_seed: tuple[int, int],
     migrate: Callable[[], dict[str, Any]],
     finish: Callable[[Address], None],
 ) -> dict[str, Any]:
@@ -74,7 +76,7 @@ def build(
     _create(cluster, database, owner)
     if cluster.superuser:
         with Connection(admin) as connection:
-            furnish(connection, owner.user)
+            furnish(connection, owner.user, *dial_and_seed)
     manifest = migrate()
     with Connection(admin) as connection:
         objects = connection.rows(_OBJECTS)
@@ -107,17 +109,20 @@ def _create(cluster: Cluster, database: DatabaseConfig, owner: Address) -> None:
     known = "select from pg_collation where collname = $1 || '-x-icu'"
     if collation and not cluster.connection.rows(known, language):
         raise invalid
+    settings = () if owner.private else ((None, "TimeZone=UTC"),)
     try:
-        cluster.create(owner.name, Traits(owner.user), database.collation)
+        cluster.create(owner.name, Traits(owner.user, settings), database.collation)
     except Rejected as error:
         if collation and error.sqlstate in _BAD_LOCALE:
             raise invalid from None
         raise
 
 
-def furnish(connection: Connection, owner: str) -> None:
+def furnish(connection: Connection, owner: str, dial: int, draws: int) -> None:
     """What an empty database needs before anything is loaded into it."""
     guard.install_token(connection)
+    dials.install(connection)
+    dials.set_both(connection, dial, draws)
     # Postgres 15 gives the database's owner this schema. Do the same on 14.
     if connection.value("select current_setting('server_version_num')::int < 150000"):
         connection.rows(f"alter schema public owner to {identifier(owner)}")

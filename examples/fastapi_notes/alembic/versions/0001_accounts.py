@@ -54,7 +54,13 @@ def upgrade() -> None:
             nullable=False,
             index=True,
         ),
-        sa.Column("token_hash", sa.Text, nullable=False, unique=True),
+        sa.Column(
+            "public_id",
+            sa.Uuid,
+            nullable=False,
+            unique=True,
+            server_default=sa.func.gen_random_uuid(),
+        ),
         sa.Column(
             "created_at", sa.DateTime(timezone=True), nullable=False, server_default=sa.func.now()
         ),

@@ -16,7 +16,7 @@ def _main() -> None:
 
     here = os.path.dirname(__file__)
     sys.path[:] = [entry for entry in sys.path if entry != here]
-    if sys.version_info >= (3, 11) and "HERMETIC_DATABASES" in os.environ:
+    if sys.version_info >= (3, 11) and "HERMETIC_SANDBOX" in os.environ:
         if "hermetic" not in sys.modules:
             run("hermetic", [os.path.normpath(os.path.join(here, "..", "..", ".."))])
         from hermetic.boot import join

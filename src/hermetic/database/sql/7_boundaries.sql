@@ -4,7 +4,8 @@ create function hermetic.others_hold_locks(here oid) returns boolean language pl
 begin
     return exists (
         select from pg_lock_status()
-        where database = here and mode <> 'AccessShareLock' and pid <> pg_backend_pid());
+        where database = here and mode <> 'AccessShareLock' and pid <> pg_backend_pid()
+          and coalesce(relation, 0) not in ('hermetic.clock'::regclass, 'hermetic.draws'::regclass));
 end $$;
 
 create function hermetic.schema_changed(ending bigint) returns boolean language plpgsql as $$

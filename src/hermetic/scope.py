@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+WIDTHS = ("block", "test", "class", "module", "package", "session", "run")
+
 
 @dataclass(eq=False)
 class Scope:
@@ -10,6 +12,12 @@ class Scope:
     label: str
     """How errors name it."""
     width: str
-    """One of "block", "test", "class", "module", "package", "session" and "run"."""
+    """One of WIDTHS."""
     file: "Scope | None" = None
     """The module that takes over its rows under reset = "module"."""
+    key: str | None = None
+    """What its random values are drawn from. With None, they go on from the scope around it."""
+
+    @property
+    def rank(self) -> int:
+        return WIDTHS.index(self.width)

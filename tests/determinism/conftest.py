@@ -1,0 +1,8 @@
+import pytest
+
+
+@pytest.fixture
+def plain(project):
+    """No database."""
+    project.configure("[tool.hermetic]")
+    return project

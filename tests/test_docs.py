@@ -1,0 +1,52 @@
+"""Each page's examples are one project, and its links lead somewhere."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from hermetic import config
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```(?:{language})\n(.*?)^```", page.read_text(), re.M | re.S)
+
+
+def pages_with(language):
+    found = [page for page in PAGES if blocks(page, language)]
+    return pytest.mark.parametrize("page", found, ids=[page.name for page in found])
+
+
+@pages_with("python")
+def test_the_examples_pass(project, page):
+    for block in blocks(page, "python|sql|toml|json"):
+        name = re.match(r"(?:#|--) ([\w./]+\.\w+)\n", block)
+        assert name or block.startswith("[tool."), f"this block names no file:\n{block}"
+        if name:
+            project.write(name[1], block)
+    tests = sum(block.count("def test_") for block in blocks(page, "python"))
+    run = project.pytest("-W", "error", "--strict-markers")
+    assert run.status == 0, run.output
+    assert int(re.search(r"(\d+) passed", run.stdout)[1]) >= tests > 0
+
+
+@pages_with("toml")
+def test_the_configuration_is_valid(tmp_path, page):
+    for block in blocks(page, "toml"):
+        (tmp_path / "pyproject.toml").write_text(block)
+        assert config.load(tmp_path)
+
+
+def test_links_lead_to_a_file_and_a_heading():
+    for page in PAGES:
+        for name, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / name if name else page
+            assert target.exists(), f"{page.name}: {name}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+                assert anchor in [
+                    re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings
+                ]
