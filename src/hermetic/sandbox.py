@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING
 
-from hermetic import cache, children
+from hermetic import cache, children, runfolder
 from hermetic.config import PRIMARY, Config, DatabaseConfig
 from hermetic.database import drivers, install
 from hermetic.determinism import surroundings
@@ -53,6 +53,7 @@ class Sandbox:
         self._between_scopes = False
         self._isolations: dict[str, Isolation] = {}
         self._resources = ExitStack()
+        self._until_exit = self._resources.enter_context(ExitStack())
         self.controls = Controls(config, self.run)
         self._dials: dict[str, Dials] = {}
 
@@ -62,6 +63,7 @@ class Sandbox:
         On `standby` there are addresses but no scopes, and private servers start on first use.
         """
         try:
+            self._folder = self._until_exit.enter_context(runfolder.create())
             self._resources.callback(surroundings.heed_variables)
             self._put(surroundings.variables(self.config))  # First, since migrations inherit them.
             for database in self.config.databases.values():
@@ -77,7 +79,7 @@ class Sandbox:
                 else:
                     host.start()
                     self._isolate(name, host)
-            self.controls.open()
+            self.controls.open(self._folder)
             self._resources.callback(self.controls.close)
             self._set_environment()
             _open.append(self)
@@ -133,7 +135,7 @@ class Sandbox:
         token = all(host.has_token for host in self.hosts.values())
         changes = environment.overrides(self.config, addresses, addresses.get(PRIMARY), token=token)
         self._resources.callback(children.carry)
-        self._put(changes | {children.SANDBOX: self.controls.shared.path})
+        self._put(changes | {children.SANDBOX: self._folder})
         children.carry()
         surroundings.heed_variables()
         if addresses:

@@ -34,11 +34,13 @@ HIDING = [
         "t.{}",
         "1 as {}",
         "%({})s",
-        "as $$ {} $$ language plpython3u;",
+        "; as $$ {} $$ language plpython3u;",
+        "; -- a variable\n {} date",
     ),
 ]
 SHOWING = [
     *("{}", "({})", "1+{}", "'a'||{}", "; do $$ select {} $$;", "; do 'select ''a'', {}';"),
+    "; create function f(language text) returns date language sql as -- body\n$$ select {} $$;",
     "; create function f() returns date as $f$ select {} $f$ language sql;",
 ]
 
@@ -62,6 +64,17 @@ def test_only_code_is_rewritten_and_only_once(seed):
 def test_unfinished_text_is_left_alone(piece):
     sql = piece * 50_001 + " 'current_dates"
     assert follow(sql) == sql
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("a between 'yesterday' and 'tomorrow'", "'today' < a", "'now()'::date", "date('now')"),
+        *("timestamp(0) 'now'", "'now' at time zone 'utc'", "cast('Today 10:00' as timestamp)"),
+    ],
+)
+def test_literals_that_read_the_real_clock_are_found(form):
+    assert not re.search("now|day|morrow", follow(f"select {form}", migrating_at=0))
 
 
 def test_durations_add_up():

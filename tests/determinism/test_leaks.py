@@ -47,6 +47,8 @@ LEAKS = {
     "app.HOOKS.remove(abs)": "removed abs in the registry hooks",
     "app.HOOKS.append(len)": "added len in the registry hooks",
     "app.FLAGS.clear()": "removed 'on' in the registry flags",
+    "os.environ = dict(os.environ, NEW='1')": "replaced os.environ",
+    "freezegun.freeze_time('2001-01-01').start()": "never stopped a freeze_time",
     "time_machine.travel(0).start()": "never stopped a time_machine.travel",
 }
 
@@ -54,14 +56,14 @@ LEAKS = {
 @pytest.fixture
 def app(plain):
     plain.write("app.py", APP)
-    plain.write("billing.py", "import stripe")
+    plain.write("billing.py", "from stripe import Charge")
     plain.write("conftest.py", CONFTEST)
     return plain
 
 
 def test_each_leak_fails_its_test_and_is_put_back(app):
     tests = "".join(f"def test_{n:02}(clean): {leak}\n" for n, leak in enumerate(LEAKS))
-    imports = "import os, sys, app, time_machine\nfrom unittest import mock\n"
+    imports = "import os, sys, app, freezegun, time_machine\nfrom unittest import mock\n"
     app.write(
         "test_it.py", f"{imports}{tests}def test_z(clean): assert 'billing' not in sys.modules"
     )

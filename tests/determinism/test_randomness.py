@@ -37,16 +37,18 @@ CONFTEST = """
         draw(db, name)
 """
 TESTS = """
-    import uuid, pytest
+    import os, pathlib, uuid, pytest, helpers
 
     @pytest.mark.parametrize("id", [str(uuid.uuid4()), *{"a", "b"}])
-    def test_it(narrower, drawing, id): pass
+    def test_it(narrower, drawing, id):
+        pathlib.Path("drawn/helpers").write_text(f'["{helpers.TENANT}", "{os.urandom(9).hex()}"]')
 """
 
 
 def test_values_differ_between_tests_and_repeat_however_they_are_run(project, major):
     project.schema('create extension "uuid-ossp"', postgres=major)
     project.write("conftest.py", CONFTEST)
+    project.write("helpers.py", "import uuid; TENANT = uuid.uuid4()")
     for name in ("test_a.py", "test_b.py"):
         project.write(name, TESTS)
 
@@ -61,7 +63,7 @@ def test_values_differ_between_tests_and_repeat_however_they_are_run(project, ma
     secrets = []
     serial = drawn(6)
     everything = [value for values in serial.values() for value in values]
-    assert len(serial) == 15
+    assert len(serial) == 16
     assert len(set(everything)) == len(everything)
     assert drawn(6, "-n2", "--hermetic-shuffle=3") == serial
     assert drawn(1, "test_b.py::test_it[b]").items() <= serial.items()

@@ -214,14 +214,21 @@ def test_a_form_that_cannot_follow_fails_even_when_swallowed(project):
                 connection.execute(f"select {form} from things")
 
         def test_words(db):
-            db.sql("select 'now', '{}'::jsonb ->> 'today' from things where word <> 'now'")
+            db.sql("select 'now' as date, '{}'::jsonb ->> 'today' from things where word <> 'now'")
         """,
     )
     run = project.pytest().expect(passed=1, failed=3)
     assert "Postgres reads date 'today' from the real clock" in run.stdout
     assert "test_it.py:7" in run.stdout
-    project.schema("create table things as select 'now'::timestamptz")
-    project.pytest().refused("X_CLOCK_UNFOLLOWED")
+
+
+def test_in_a_migration_such_a_form_is_the_frozen_instant(project):
+    project.schema("""
+        create table things (a timestamptz default 'now()', b timestamp);
+        insert into things (b) values ('tomorrow 10:00'::timestamp);
+    """)
+    shown = project.hermetic("db", "shell", "--", "-Atc", "table things").stdout
+    assert shown == "2030-01-07 09:00:00+00|2030-01-08 10:00:00\n"
 
 
 def test_migration_commands_share_the_clock_and_seed_which_key_the_template(project):

@@ -18,6 +18,7 @@ HELPERS = """
 @pytest.fixture(autouse=True)
 def ordinary_role(project, server):
     project.environment["TEST_DATABASE_URL"] = server.add_role("dev", "createdb")
+    project.top = 'clock = "real"'
     project.schema(NOTES, CLONE)
 
 

@@ -33,6 +33,7 @@ BUILT = """
     [tool.hermetic.env]
     BUILT = "postgresql://{db.user}:{db.password}@{db.host}:{db.port}/{db.name}"
 """
+REAL = 'clock = "real"'
 AWKWARD = "p@ss/w:rd +%?#'é"
 
 
@@ -46,7 +47,9 @@ def test_a_unix_socket_and_a_driver_suffix(project, server):
 
 
 def test_an_encoded_password_reaches_every_client_and_is_never_printed(project, server):
-    project.schema("create table notes ()", 'isolation = "clone"\n' + BUILT.replace("    ", ""))
+    project.schema(
+        "create table notes ()", 'isolation = "clone"\n' + BUILT.replace("    ", ""), top=REAL
+    )
     project.write("test_notes.py", EVERY_CLIENT.replace('"psql"', repr(psql(server))))
     project.write(
         "test_prints.py",
@@ -178,13 +181,13 @@ def test_another_major_than_the_configured_one(project, server):
 
 def test_too_many_workers_are_refused_before_any_starts(project, server):
     output = project.pytest("-n", "12").refused("X_DB_CONNECTION_LIMIT").output
-    assert "12 workers need at least 48 connections" in output
+    assert "12 workers need at least 60 connections" in output
     assert "pytest -n " in output
     assert server.databases("hermetic_test_") == []
 
 
 def test_a_role_with_a_low_connection_limit(project, server):
-    project.schema("create table notes (id serial)", 'isolation = "clone"')
+    project.schema("create table notes (id serial)", 'isolation = "clone"', top=REAL)
     url = server.add_role("dev", "createdb connection limit 2")
     run = project.pytest(TEST_DATABASE_URL=url).refused("X_DB_CONNECTION_LIMIT")
     assert 'fix: ALTER ROLE "dev" CONNECTION LIMIT -1' in run.output

@@ -6,8 +6,11 @@ this imports little until the child loads a database driver.
 """
 
 import os
+import sys
 
 from hermetic import children
+
+_HELPERS = ("from multiprocessing.resource_tracker ", "from multiprocessing.forkserver ")
 
 _joined = False
 
@@ -38,7 +41,9 @@ def _follow(path: str) -> None:
     except OSError:
         return  # The run is over, or this process is on another machine.
     randomness.install(state)
-    randomness.seed_as_child()
+    # These start once, in whichever test comes first, and must take no number from its children.
+    if not any(word.startswith(_HELPERS) for word in sys.orig_argv):
+        randomness.seed_as_child()
     try:  # noqa: SIM105 (contextlib is one more import in every child)
         wallclock.Follower(state)
     except ImportError:

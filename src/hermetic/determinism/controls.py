@@ -2,15 +2,14 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from typing import NamedTuple, Protocol
 
 from hermetic.config import Config
 from hermetic.determinism import imports, randomness, surroundings, wallclock
 from hermetic.determinism.clock import Clock, Move, Timeline
 from hermetic.determinism.leaks import LeakGuard
-from hermetic.determinism.shared import CHILDREN, DIAL, SEED
-from hermetic.determinism.sharing import sharing
+from hermetic.determinism.shared import CHILDREN, DIAL, SEED, Shared
 from hermetic.errors import HermeticError
 from hermetic.scope import Scope
 
@@ -53,9 +52,9 @@ class Controls:
         self._interrupted: dict[Scope, _Streams] = {}
         self._resources = ExitStack()
 
-    def open(self) -> None:
+    def open(self, folder: str) -> None:
         keep = self._resources.enter_context
-        self.shared = keep(sharing(self.timeline.dial, 0))
+        self.shared = Shared.create(folder, self.timeline.dial, 0)
         advance = lambda micros: self.timeline.move(by=micros)  # noqa: E731
         self._follower = keep(closing(wallclock.Follower(self.shared, advance)))
         self._resources.callback(randomness.restore, randomness.save())
@@ -67,9 +66,9 @@ class Controls:
         self.reseed("the run")
 
     @contextmanager
-    def _importing(self, module: str) -> Iterator[None]:
+    def _importing(self, module: str, outermost: bool) -> Iterator[None]:
         """A test draws the same values whether or not it is the first to import something."""
-        with self.leaks.importing():
+        with self.leaks.importing() if outermost else nullcontext():
             if threading.get_ident() != self._thread:
                 yield
                 return

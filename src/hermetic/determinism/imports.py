@@ -1,15 +1,18 @@
 """Know when an import begins and ends."""
 
 import importlib
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
+from hermetic import callsite
+
 
 @contextmanager
-def wrapped(context: Callable[[str], AbstractContextManager[None]]) -> Iterator[None]:
-    """Run each outermost import within `context(name)`.
+def wrapped(context: Callable[[str, bool], AbstractContextManager[None]]) -> Iterator[None]:
+    """Run imports within `context(name, outermost)`, but for those inside a loaded library.
 
     Python has no hook for an import's end. Its lock is the one seam that adds no frame between a
     module and its importer, which warnings and tracebacks would show.
@@ -23,17 +26,19 @@ def wrapped(context: Callable[[str], AbstractContextManager[None]]) -> Iterator[
 
         def __enter__(self) -> None:
             super().__enter__()
-            if threading.get_ident() not in importing:
-                importing.add(threading.get_ident())
-                self.within = context(self._name)
+            self.outermost = threading.get_ident() not in importing
+            importing.add(threading.get_ident())
+            if self.outermost or not _is_in_a_library(self._name):
+                self.within = context(self._name, self.outermost)
                 self.within.__enter__()
 
         def __exit__(self, *exception: object) -> None:
             try:
                 if self.within:
                     self.within.__exit__(None, None, None)
-                    importing.discard(threading.get_ident())
             finally:
+                if self.outermost:
+                    importing.discard(threading.get_ident())
                 super().__exit__(*exception)
 
     bootstrap._ModuleLockManager = Watched
@@ -41,3 +46,11 @@ def wrapped(context: Callable[[str], AbstractContextManager[None]]) -> Iterator[
         yield
     finally:
         bootstrap._ModuleLockManager = original
+
+
+def _is_in_a_library(name: str) -> bool:
+    package = name.partition(".")[0]
+    if package in sys.stdlib_module_names:
+        return True
+    path = getattr(sys.modules.get(package), "__dict__", {}).get("__file__")
+    return isinstance(path, str) and callsite.is_library(path)

@@ -33,7 +33,7 @@ class LeakGuard:
         self._environment = watchers.Environment()
         # Patches come first, since stopping one may mend the others.
         self.watchers: list[Watcher] = [
-            *(watchers.Patches(), watchers.Travels(), self._environment),
+            *(watchers.Patches(), watchers.Travels(), watchers.Freezes(), self._environment),
             *(watchers.WorkingDirectory(), watchers.ImportPath(root), watchers.Modules()),
         ]
         self._registries: dict[str, watchers.Registry] = {}
@@ -79,7 +79,7 @@ class LeakGuard:
                         continue
                     leaks.append(verdict)
                 if verdict:
-                    watcher.put(key, old)
+                    watcher.mend(key, old, visit.before[watcher])
                     watcher.read()
         self._pass_on(visit)
         self._fresh = not self._visits and scope.width != "session"

@@ -25,10 +25,20 @@ def reading_ns(dial: int, real_ns: int) -> int:
 
 
 class Shared:
-    def __init__(self, path: str) -> None:
-        self.path = path
-        with open(path, "r+b") as file:  # noqa: PTH123
+    def __init__(self, folder: str) -> None:
+        self.folder, self.path = folder, f"{folder}/state"
+        with open(self.path, "r+b") as file:  # noqa: PTH123
             self.cells = memoryview(mmap.mmap(file.fileno(), SIZE)).cast("q")
+
+    @classmethod
+    def create(cls, folder: str, dial: int, seed: int) -> "Shared":
+        with open(f"{folder}/state", "wb") as file:  # noqa: PTH123
+            file.write(
+                bytes(SIZE)
+            )  # A page that is first written through the map can raise SIGBUS.
+        state = cls(folder)
+        state.cells[DIAL], state.cells[SEED] = dial, seed
+        return state
 
     def count_child(self) -> int:
         """A number that no other child of the current scope gets."""

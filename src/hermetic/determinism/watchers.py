@@ -7,12 +7,14 @@ import time
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Hashable, MutableMapping, MutableSequence
+from os import getcwd  # Out of reach of a test that mocks it.
 from pathlib import Path
 from types import FrameType, ModuleType
 from typing import Any, NamedTuple
 
 from hermetic import callsite
 from hermetic.determinism import wallclock
+from hermetic.patching import when_imported
 
 MISSING: Any = object()
 State = dict[Any, Any]
@@ -42,6 +44,10 @@ class Watcher(ABC):
     @abstractmethod
     def put(self, key: Any, value: Any) -> None: ...
 
+    def mend(self, key: Any, value: Any, before: State) -> None:
+        """As `put`, for a watcher that must know all that there was before."""
+        self.put(key, value)
+
     @abstractmethod
     def judge(self, key: Any, old: Any, new: Any) -> Leak | bool:
         """A leak, or whether to put it back all the same."""
@@ -61,6 +67,7 @@ def _how(old: object, new: object) -> str:
 
 class Environment(Watcher):
     _BY_PYTEST = b"PYTEST_CURRENT_TEST"
+    _ITSELF = b"="  # No variable can have this name.
 
     def __init__(self) -> None:
         self._setters: dict[bytes, tuple[bool, str | None]] = {}
@@ -82,10 +89,13 @@ class Environment(Watcher):
     def read(self) -> State:
         state: State = self._environ._data.copy()  # Decoding them all would take 50 times as long.
         state.pop(self._BY_PYTEST, None)
+        state[self._ITSELF] = os.environ is self._environ
         return state
 
     def put(self, key: bytes, value: Any) -> None:
-        if value is MISSING:
+        if key == self._ITSELF:
+            os.environ = self._environ  # noqa: B003
+        elif value is MISSING:
             del os.environb[key]
         else:
             os.environb[key] = value
@@ -93,6 +103,8 @@ class Environment(Watcher):
         time.tzset()
 
     def judge(self, key: bytes, old: Any, new: Any) -> Leak | bool:
+        if key == self._ITSELF:
+            return Leak("os.environ", "replaced os.environ", "monkeypatch.setenv(...)")
         lazy, line = self._setters.get(key, (False, None))
         name = os.fsdecode(key)
         fix = f"monkeypatch.{f'delenv({name!r})' if new is MISSING else f'setenv({name!r}, ...)'}"
@@ -114,7 +126,7 @@ def _is_lazy(frame: FrameType) -> bool:
 class WorkingDirectory(Watcher):
     def read(self) -> State:
         try:
-            return {"cwd": os.getcwd()}  # noqa: PTH109 (twice for each test)
+            return {"cwd": getcwd()}  # noqa: PTH109
         except FileNotFoundError:
             return {"cwd": "a folder that is gone"}
 
@@ -197,6 +209,39 @@ class Travels(Watcher):
         return Leak("time_machine", "never stopped a time_machine.travel", "clock.set(...)")
 
 
+class Freezes(Watcher):
+    """freezegun keeps no list of the objects that could stop it."""
+
+    def __init__(self) -> None:
+        self._running: State = {}
+        when_imported("freezegun.api", self._watch)
+
+    def _watch(self, api: Any) -> None:
+        freezer = api._freeze_time
+        start, stop = freezer.start, freezer.stop
+
+        def started(freeze: object) -> Any:
+            self._running[freeze] = True
+            return start(freeze)
+
+        def stopped(freeze: object) -> None:
+            self._running.pop(freeze, None)
+            stop(freeze)
+
+        freezer.start, freezer.stop = started, stopped
+
+    def read(self) -> State:
+        return self._running.copy()
+
+    def put(self, key: Any, value: Any) -> None:
+        key.stop()
+
+    def judge(self, key: Any, old: Any, new: Any) -> Leak | bool:
+        return new is not MISSING and Leak(
+            "freezegun", "never stopped a freeze_time", "clock.set(...)"
+        )
+
+
 class _ByIdentity(Watcher):
     def differences(self, before: State, after: State) -> list[Any]:
         return (
@@ -227,25 +272,26 @@ class Modules(_ByIdentity):
         return self._state if len(sys.modules) == len(self._state) else self.read()
 
     def put(self, key: str, value: Any) -> None:
-        fake = sys.modules.pop(key)
+        del sys.modules[key]
         if value is not MISSING:
             sys.modules[key] = value
-        names = list(sys.modules)
-        # The project's modules that were imported over the fake are forgotten with it.
-        for name in names if fake is not None else ():
-            if self._holds(sys.modules[name], fake):
-                module = sys.modules.pop(name)
+
+    def mend(self, key: str, value: Any, before: State) -> None:
+        """The project's modules that were imported over the fake are forgotten with it."""
+        fake = sys.modules[key]
+        self.put(key, value)
+        members = getattr(fake, "__dict__", {})
+        parts = [fake, *members.values(), *members.get("_mock_children", {}).values()]
+        marks = {id(part) for part in parts if not isinstance(part, str | int | None)}
+        for name in sys.modules.keys() - before.keys():
+            names = vars(module) if type(module := sys.modules[name]) is ModuleType else {}
+            file = names.get("__file__") or "<"
+            own = not callsite.is_library(file) and not _TEST_FILE.search(file)
+            if own and not marks.isdisjoint(map(id, names.values())):
+                del sys.modules[name]
                 package, _, last = name.rpartition(".")
                 if getattr(sys.modules.get(package), last, None) is module:
                     delattr(sys.modules[package], last)
-
-    @staticmethod
-    def _holds(module: object, fake: object) -> bool:
-        names = vars(module) if type(module) is ModuleType else {}
-        file = names.get("__file__") or "<"
-        if callsite.is_library(file) or _TEST_FILE.search(file):
-            return False
-        return any(content is fake for content in names.values())
 
     def judge(self, key: str, old: Any, new: Any) -> Leak | bool:
         if new is MISSING or (old is MISSING and key.startswith(("_", "<"))):

@@ -174,6 +174,10 @@ begin
     end if;
     return (array[pg_catalog.setval(draws, pg_catalog.pg_sequence_last_value(draws) + 1),
         pg_catalog.pg_advisory_unlock({draw_lock}, 0)::integer])[1];
+exception when query_canceled then
+    perform pg_catalog.pg_advisory_unlock({draw_lock}, 0) from pg_catalog.pg_locks
+    where classid = {draw_lock} and pid = pg_catalog.pg_backend_pid();
+    raise;
 end $$;
 
 select information_schema._hermetic_wrap('setseed(float8)', $$

@@ -9,11 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hermetic import cache
+from hermetic import cache, runfolder
 from hermetic.config import Config, DatabaseConfig
 from hermetic.determinism import randomness
-from hermetic.determinism.shared import FROZEN, REAL, dial
-from hermetic.determinism.sharing import sharing
+from hermetic.determinism.shared import FROZEN, REAL, Shared, dial
 from hermetic.errors import HermeticError, nearest
 from hermetic.postgres import dials
 from hermetic.postgres.address import Address
@@ -131,7 +130,8 @@ class Host(ABC):
         seed = randomness.derive(self.config.seed, "migrations", self.database.name)
 
         def run() -> dict[str, Any]:
-            with sharing(self._migration_dial, seed) as state:
+            with runfolder.create(folder) as shared:
+                state = Shared.create(shared, self._migration_dial, seed)
                 token, client = cluster.superuser, lambda: self.binaries
                 return migrate.run(recipe, owner, client, state, token=token, folder=folder)
 

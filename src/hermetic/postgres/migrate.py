@@ -16,7 +16,7 @@ from hermetic.config import Migration
 from hermetic.determinism.shared import DIAL, REAL, Shared
 from hermetic.determinism.wallclock import real_ns
 from hermetic.errors import HermeticError, tail
-from hermetic.postgres import environment, guard, keywords
+from hermetic.postgres import environment, guard
 from hermetic.postgres.address import Address
 from hermetic.postgres.binaries import Binaries
 from hermetic.postgres.connection import literal
@@ -40,18 +40,16 @@ def run(
     migrate, started, reads = recipe.database.migrate, real_ns(), b""
     if migrate is None:
         return recipe.manifest(reads, started)
-    literals: list[str] = []
+    at = None if state.cells[DIAL] == REAL else state.cells[DIAL] >> 2
     with ExitStack() as stack:
         if token and migrate.kind != "alembic":  # Alembic's driver does its own rewriting.
             from hermetic.postgres import rewriter
 
-            address = stack.enter_context(rewriter.in_front_of(address, literals))
+            address = stack.enter_context(rewriter.in_front_of(address, at))
         if migrate.kind == "sql":
             _psql(recipe, address, client())
         else:
             reads = _command(recipe, migrate, address, client, state, token=token, folder=folder)
-    if literals and state.cells[DIAL] != REAL:
-        raise keywords.unfollowed(literals[0], f"the migrations of {recipe.database.table}")
     return recipe.manifest(reads, started)
 
 
@@ -81,7 +79,7 @@ def _command(
     with tempfile.NamedTemporaryFile(prefix="hermetic-reads-", dir=folder) as reads:
         variables |= {
             "PATH": os.pathsep.join(path),
-            children.SANDBOX: state.path,
+            children.SANDBOX: state.folder,
             "HERMETIC_READS": reads.name,
             # Bytecode is checked by whole seconds and size, and so can hide a quick edit.
             "PYTHONDONTWRITEBYTECODE": "1",

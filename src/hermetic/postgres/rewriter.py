@@ -20,17 +20,15 @@ _BOUND_TO_TLS = b"SCRAM-SHA-256-PLUS\0"
 
 
 @contextmanager
-def in_front_of(server: Address, literals: list[str]) -> Iterator[Address]:
-    """`literals` collects the forms that cannot follow the clock."""
+def in_front_of(server: Address, at: int | None) -> Iterator[Address]:
+    """`at` is the instant that the clock is frozen at, if it is."""
 
     def statement(kind: bytes, body: bytes) -> bytes:
         if kind not in (b"Q", b"P"):
             return body
         start = body.index(b"\0") + 1 if kind == b"P" else 0
         end = body.index(b"\0", start)
-        sql, found = keywords.rewritten(body[start:end])
-        literals.extend(found)
-        return body[:start] + sql + body[end:]
+        return body[:start] + keywords.follow(body[start:end], migrating_at=at) + body[end:]
 
     async def serve(client: asyncio.StreamReader, to_client: asyncio.StreamWriter) -> None:
         with suppress(OSError, EOFError, asyncio.CancelledError), _closing(to_client):
