@@ -1,7 +1,7 @@
-"""Run the benchmarks: python benchmarks [reset] [whole_test] [footprint] [determinism]"""
+"""Run them: python benchmarks [reset] [whole_test] [footprint] [determinism] [network]"""
 
 import sys
 from importlib import import_module
 
-for name in sys.argv[1:] or ("reset", "whole_test", "footprint", "determinism"):
+for name in sys.argv[1:] or ("reset", "whole_test", "footprint", "determinism", "network"):
     import_module(name).main()

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
+from network.namespace import in_the_world
 
 from hermetic import config
 
@@ -22,13 +23,16 @@ def pages_with(language):
 
 @pages_with("python")
 def test_the_examples_pass(project, page):
-    for block in blocks(page, "python|sql|toml|json"):
+    for block in blocks(page, "python|sql|toml"):
         name = re.match(r"(?:#|--) ([\w./]+\.\w+)\n", block)
         assert name or block.startswith("[tool."), f"this block names no file:\n{block}"
         if name:
             project.write(name[1], block)
+    for name, block in re.findall(r"^```json (\S+)\n(.*?)^```", page.read_text(), re.M | re.S):
+        project.write(name, block)
     tests = sum(block.count("def test_") for block in blocks(page, "python"))
-    run = project.pytest("-W", "error", "--strict-markers")
+    command = project.pytest_command("-W", "error", "--strict-markers")
+    run = project.run(in_the_world(project.root.with_name("arrivals.log"), command))
     assert run.status == 0, run.output
     assert int(re.search(r"(\d+) passed", run.stdout)[1]) >= tests > 0
 

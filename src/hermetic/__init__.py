@@ -11,13 +11,20 @@ if TYPE_CHECKING:
     from hermetic.database.rows import Row
     from hermetic.determinism.clock import Clock
     from hermetic.determinism.registries import watch_registry
+    from hermetic.doubles.mail import Mail
     from hermetic.errors import HermeticError
+    from hermetic.network.handle import Network
+    from hermetic.network.messages import Request, Response
 
 __all__ = [
     "Change",
     "Clock",
     "Database",
     "HermeticError",
+    "Mail",
+    "Network",
+    "Request",
+    "Response",
     "Row",
     "assert_deterministic",
     "watch_registry",
@@ -28,6 +35,10 @@ _HOMES = {
     "Clock": "hermetic.determinism.clock",
     "Database": "hermetic.database.handle",
     "HermeticError": "hermetic.errors",
+    "Mail": "hermetic.doubles.mail",
+    "Network": "hermetic.network.handle",
+    "Request": "hermetic.network.messages",
+    "Response": "hermetic.network.messages",
     "Row": "hermetic.database.rows",
     "assert_deterministic": "hermetic.assertions",
     "watch_registry": "hermetic.determinism.registries",

@@ -24,3 +24,12 @@ def calling_line() -> str | None:
         if not is_library(file := frame.f_code.co_filename):
             return f"{file}:{frame.f_lineno}"
     return None
+
+
+def raising_line(error: BaseException) -> str | None:
+    line, trace = None, error.__traceback__
+    while trace:
+        if not is_library(file := trace.tb_frame.f_code.co_filename):
+            line = f"{file}:{trace.tb_lineno}"
+        trace = trace.tb_next
+    return line

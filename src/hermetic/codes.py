@@ -7,6 +7,27 @@ CODES = {
         "Set HERMETIC_CACHE_DIR to a folder that you can write to. Under root, the user `nobody` "
         "must be able to reach it too, since Postgres runs as that user.",
     ),
+    "X_CASSETTE_INVALID": (
+        "A cassette's file is damaged, is of a newer format, or cannot be written.",
+        "Restore it from version control, or record it again.",
+    ),
+    "X_CASSETTE_MISSING": (
+        "A test replays a cassette that has not been recorded.",
+        "Run the test once with HERMETIC_CASSETTE=record, and commit the file.",
+    ),
+    "X_CASSETTE_RECORD_REFUSED": (
+        "Recording was asked for in CI, with no hosts, or reached a host that the cassette does not "
+        "name; or a host's answer could not be read. Nothing was saved.",
+        "Record on your own machine, with each host in network.cassette(..., hosts=[...]).",
+    ),
+    "X_CASSETTE_SECRET": (
+        "A credential was still in a recording after masking, perhaps encoded. Nothing was saved.",
+        "Replace it in the cassette's `redact` function.",
+    ),
+    "X_CASSETTE_UNUSED": (
+        "A cassette holds a request that the test no longer makes.",
+        "Record it again, if the code is meant to have changed.",
+    ),
     "X_CLOCK_INVALID": (
         "The clock was given something that is not a duration, an instant without a time zone or "
         "an unknown mode, or was asked to move while it is real.",
@@ -111,6 +132,26 @@ CODES = {
         "A test asked for something that this project's configuration does not provide.",
         "Add the configuration that the error names.",
     ),
+    "X_TEST_MAIL_MISSING": (
+        "mail.last_to() was asked for an address that this test has sent nothing to.",
+        "The error lists the addresses that did get mail.",
+    ),
+    "X_TEST_MOCK_FAILED": (
+        "A mock's function or stream raised an error, such as a failed assertion, or returned "
+        "something that is no answer. The client saw its connection reset.",
+        "Correct the request or the function. To play a failure, return the exception.",
+    ),
+    "X_TEST_NETWORK_OFFLINE": (
+        "A client's connection was refused after network.offline() or network.drop(). This fails "
+        "no test by itself.",
+        "Call network.online().",
+    ),
+    "X_TEST_NETWORK_SEALED": (
+        "Code tried to reach something that is neither mocked nor allowed. It was stopped, and the "
+        "test fails even if the app swallowed the error.",
+        "Paste the network.mock(...) line from the error, or allow the host. If the suite is known "
+        "to try it and to do without, list it in `refuse` under [tool.hermetic].",
+    ),
     "X_TEST_NONDETERMINISTIC": (
         "A function given to assert_deterministic ran twice from the same rows, instant and seeds, "
         "and returned, raised or wrote something different.",
@@ -123,6 +164,11 @@ CODES = {
         "It was put back, so that later tests do not depend on it.",
         "Make the change with monkeypatch or a `with` block. If tests are meant to share it, list "
         "its name in `tolerate_leaks` under [tool.hermetic].",
+    ),
+    "X_TEST_SEAL_LOST": (
+        "The process that answers for the seal's kernel layer was killed, and every connection now "
+        "fails.",
+        "Spare it where tests kill child processes, or set kernel_seal = false under [tool.hermetic].",
     ),
     "X_USAGE": (
         "The command line was not understood.",

@@ -20,6 +20,10 @@ DEFAULT_NOW = instants.instant("2030-01-07T09:00:00Z")
 ADDRESS_PARTS = ("url", "host", "port", "name", "user", "password")
 PLACEHOLDER = re.compile(r"(?<!\{)\{(\w+)\.(\w+)\}|\{(\{\w+\.\w+\})\}")
 
+_TOP_KEYS = (
+    *("database", "databases", "env", "clock", "now", "seed", "tolerate_leaks"),
+    *("allow", "refuse", "kernel_seal"),
+)
 _DATABASE_KEYS = ("migrate", "postgres", "packages", "reset", "role", "isolation", "collation")
 _SAVE_AS = "save it as UTF-8, without a byte-order mark"
 _TABLE_NAME = re.compile(r"(pytest[-_])?hermetic", re.I)
@@ -70,6 +74,9 @@ class Config:
     """Microseconds since 1970."""
     seed: int = 0
     tolerate_leaks: tuple[str, ...] = ()
+    allow: tuple[str, ...] = ()
+    refuse: tuple[str, ...] = ()
+    kernel_seal: bool = True
 
 
 def find_pyproject(start: Path) -> Path | None:
@@ -112,7 +119,7 @@ def load(start: Path) -> Config | None:
             if key in _DATABASE_KEYS:
                 fix = "move it under [tool.hermetic.database]"
                 raise table.invalid(key, "is in the wrong table", fix)
-    top.only("database", "databases", "env", "clock", "now", "seed", "tolerate_leaks")
+    top.only(*_TOP_KEYS)
     databases = {}
     if "database" in top.content:
         databases[PRIMARY] = _database(PRIMARY, top.table("database"))
@@ -129,6 +136,9 @@ def load(start: Path) -> Config | None:
         now=_now(top),
         seed=_seed(top),
         tolerate_leaks=top.strings("tolerate_leaks"),
+        allow=top.strings("allow"),
+        refuse=top.strings("refuse"),
+        kernel_seal=top.get("kernel_seal", bool) is not False,
     )
 
 
@@ -256,6 +266,7 @@ class _Table:
         example: dict[type, str] = {
             str: f'{key} = "{meant}"',
             list: f'{key} = ["{meant}"]',
+            bool: f"{key} = false",
             dict: f"[{self.name}{key}]",
         }
         problem = f"must be {_TYPE_NAMES[kind]}, not {actual}"

@@ -3,9 +3,10 @@
 It reads whatever an app stores or prints, so no pattern may take more than linear time.
 """
 
+import os
 import re
 from collections.abc import Mapping
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 MASK = "***"
 
@@ -21,6 +22,8 @@ _WORD = (
 _ABOUT = r"\w{0,32}?_(?:at|count|used|length|limit|type|encryption)\b"
 _NAME = rf"(?!(?<=max_)tokens){_WORD}(?!{_ABOUT})"
 _CREDENTIAL = re.compile(_NAME, re.I)
+_ALSO_A_VARIABLE = re.compile(r"_(KEY|PASS)$", re.I)
+_ALSO_IN_A_QUERY = re.compile(r"key|auth|sig|.*signature", re.I)
 
 # What a fix line or source code has in a credential's place: {db.password}, ${TOKEN} or "...".
 _STAND_IN = r"""["']?(?:\$?\{[A-Za-z_][\w.]{0,64}\}|\.\.\.)(?:["'@\s]|\Z)"""
@@ -75,6 +78,34 @@ def text(content: str) -> str:
         for pattern in _ANNOUNCED:
             content = pattern.sub(_mask_announced, content)
     return content
+
+
+def names_credential(name: str) -> bool:
+    return bool(_CREDENTIAL.search(name))
+
+
+def in_environment() -> dict[str, str]:
+    """The variables that are named as credentials, and are long enough to be told from words."""
+    return {
+        name: content
+        for name, content in os.environ.items()
+        if len(content) >= 8 and (names_credential(name) or _ALSO_A_VARIABLE.search(name))
+    }
+
+
+def query_pair(pair: str) -> str:
+    name, _, content = pair.partition("=")
+    hidden = names_credential(unquote(name)) or _ALSO_IN_A_QUERY.fullmatch(name)
+    return f"{name}={MASK}" if content and hidden else pair
+
+
+def url(address: str, *, environment: bool = True) -> str:
+    """Also mask its user, which is often a key, and any of the environment's secrets in its path."""
+    for secret in in_environment().values() if environment else ():
+        address = address.replace(secret, MASK).replace(quote(secret, safe=""), MASK)
+    address = re.sub(r"(?<=://)[^/?#]*@", f"{MASK}@", known(address), count=1)
+    start, mark, query = address.partition("?")
+    return start + mark + "&".join(map(query_pair, query.split("&")))
 
 
 def _mask_announced(found: re.Match[str]) -> str:

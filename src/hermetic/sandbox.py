@@ -1,16 +1,20 @@
-"""A project's databases, clock, seeds and environment, and scopes that undo their changes."""
+"""A project's databases, clock, seeds and network, and scopes that undo their changes."""
 
+import atexit
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING
 
-from hermetic import cache, children, runfolder
+from hermetic import cache, children, ledger, runfolder
 from hermetic.config import PRIMARY, Config, DatabaseConfig
 from hermetic.database import drivers, install
 from hermetic.determinism import surroundings
 from hermetic.determinism.controls import Controls
 from hermetic.errors import HermeticError
+from hermetic.network import sealing
+from hermetic.network.gate import Gate
+from hermetic.network.kernel.launch import Supervisor
 from hermetic.postgres import environment, guard, scratch
 from hermetic.postgres.dials import Dials
 from hermetic.postgres.host import Host
@@ -64,6 +68,9 @@ class Sandbox:
         """
         try:
             self._folder = self._until_exit.enter_context(runfolder.create())
+            self.gate = Gate(sealing.first_policy(self.config, self._folder), self.run)
+            self._until_exit.callback(self.gate.close)
+            self._put(sealing.note_foreign_ports(self.gate.policy))
             self._resources.callback(surroundings.heed_variables)
             self._put(surroundings.variables(self.config))  # First, since migrations inherit them.
             for database in self.config.databases.values():
@@ -87,6 +94,14 @@ class Sandbox:
         except BaseException:
             self.close()
             raise
+
+    def seal(self, supervisor: Supervisor) -> None:
+        """Seal this process and its children until it exits, which is later than `close`."""
+        atexit.register(self._until_exit.pop_all().close)
+        self._put(sealing.without_proxies(self.gate.policy))
+        databases = [(host.app.host, host.app.port) for host in self.hosts.values()]
+        sealing.seal(self.gate, [place for place in databases if place[0][0] != "/"], supervisor)
+        ledger.enter("This happened while conftest or the app was imported.")
 
     def wake(self) -> None:
         """Do what `standby` put off."""
@@ -142,7 +157,7 @@ class Sandbox:
             self._resources.callback(
                 guard.allow_only, guard.allow_only(changes[children.DATABASES])
             )
-            drivers.install()
+        drivers.install()
 
     def _put(self, variables: dict[str, str | None]) -> None:
         self._resources.callback(surroundings.put, surroundings.put(variables))
@@ -154,6 +169,7 @@ class Sandbox:
     def enter(self, scope: Scope) -> list[HermeticError]:
         """Charge what happens from now on to `scope`. Returns what `wait` does."""
         interrupting = not self._between_scopes
+        self._turn_gate(scope)
         try:
             if not interrupting:  # Nothing has happened that could need settling.
                 return self.wait()
@@ -167,6 +183,7 @@ class Sandbox:
     def pause(self, scope: Scope) -> None:
         """Go back to the scope that this one interrupted, and keep what it did."""
         self._exit(scope)
+        self._turn_gate(self.current)
         self.controls.leaks.pause(scope)
         self._settle(scope)
         self._resume(scope)
@@ -179,6 +196,8 @@ class Sandbox:
         self._exit(scope)
         self._last_left = scope
         errors = self.controls.forget(scope)  # First, since a stray patch could break the undo.
+        self._turn_gate(self.current)
+        self.gate.forget(scope)
         try:
             errors += self._each(partial(self._undo, scope))
             return errors if self._between_scopes else errors + self.wait()
@@ -217,6 +236,14 @@ class Sandbox:
         """End the current scope without undoing it, because the run is ending too."""
         self._exit(scope)
         self.controls.forget(scope)
+        self._turn_gate(self.current)
+        self.gate.forget(scope)
+
+    def _turn_gate(self, scope: Scope) -> None:
+        if scope.width != "block":
+            where = "between tests" if scope is self.run else f"in {scope.label}"
+            ledger.enter("" if scope.width == "test" else f"This happened {where}.")
+        self.gate.turn_to(scope)
 
     @contextmanager
     def scope(self, label: str, key: str | None = None) -> Iterator[None]:
@@ -256,6 +283,7 @@ class Sandbox:
             # A checkpoint that was entered and never left ends with the scope around it.
             for inner in self._entered[self._entered.index(scope) + 1 :]:
                 self.controls.timeline.forget(inner)
+                self.gate.forget(inner)
                 for isolation in self._isolations.values():
                     isolation.hand_over(inner, scope)
         del self._entered[self._entered.index(scope) :]

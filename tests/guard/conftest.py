@@ -17,6 +17,7 @@ def decoy_server():
 def decoy(decoy_server, project):
     """A developer's own database, at $DECOY and $DECOY_UNIX. No statement may reach it."""
     server = decoy_server
+    project.top = 'allow = ["*"]'  # So that it is the guard that stops them, and not the seal.
     project.schema("create table notes (id serial primary key); create table precious ()")
     project.write("clients.py", Path(__file__).with_name("clients.py").read_text())
     project.environment |= {

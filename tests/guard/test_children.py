@@ -1,6 +1,5 @@
 """Child processes, migration commands and the CLI."""
 
-import sys
 import sysconfig
 import venv
 from pathlib import Path
@@ -124,18 +123,21 @@ def test_another_interpreter_and_an_existing_sitecustomize(project, decoy, other
     project.pytest(PYTHONPATH="custom", TEST_DATABASE_URL=url).expect(passed=2)
 
 
-def test_a_child_that_loads_no_driver_loads_next_to_nothing(project):
-    listing = [sys.executable, "-c", "import sys; print(*sys.modules)"]
-    plain = project.run(listing).stdout.split()
-    joined = project.run(listing, HERMETIC_DATABASES="[]").stdout.split()
-    ours = {name for name in set(joined) - set(plain) if "importlib" not in name} - {"warnings"}
-    assert ours == {
-        "hermetic",
-        "hermetic.boot",
-        "hermetic.database",
-        "hermetic.database.drivers",
-        "hermetic.patching",
-    }
+def test_a_child_loads_no_driver_and_no_pytest_to_join(project):
+    project.configure("[tool.hermetic]")
+    project.write(
+        "test_it.py",
+        """
+        import subprocess, sys
+
+        def test_it():
+            listing = [sys.executable, "-c", "import sys; print(*sys.modules)"]
+            loaded = set(subprocess.check_output(listing, text=True).split())
+            assert "hermetic.boot" in loaded
+            assert not loaded & {"pytest", "pg8000", "ssl", "asyncio", "hermetic.network.seal"}
+        """,
+    )
+    project.pytest().expect(passed=1)
 
 
 def test_psql_children(project, decoy, major):

@@ -8,8 +8,8 @@ import hermetic
 from hermetic.codes import CODES
 
 PUBLIC = [
-    *("Change", "Clock", "Database", "HermeticError", "Row"),
-    *("assert_deterministic", "watch_registry"),
+    *("Change", "Clock", "Database", "HermeticError", "Mail", "Network"),
+    *("Request", "Response", "Row", "assert_deterministic", "watch_registry"),
 ]
 SOURCE = Path(hermetic.__file__).parent
 

@@ -9,6 +9,8 @@ import os
 import sys
 
 from hermetic import children
+from hermetic.database import drivers
+from hermetic.network import portable
 
 _HELPERS = ("from multiprocessing.resource_tracker ", "from multiprocessing.forkserver ")
 
@@ -21,12 +23,10 @@ def join() -> None:
         return
     _joined = True
     children.carry()
-    if children.DATABASES in os.environ:
-        from hermetic.database import drivers
-
-        drivers.install()
+    drivers.install()
     if path := os.environ.get(children.SANDBOX):
         _follow(path)
+        portable.join(path)
     if log := os.environ.get("HERMETIC_READS"):
         from hermetic.boot import reads
 

@@ -26,6 +26,8 @@ def install() -> None:
 def _patch(driver: "Any") -> None:
     """A driver that cannot be guarded does not load, since it could reach any database."""
     __tracebackhide__ = True
+    import socket  # noqa: F401 (in a child process, this brings up the seal)
+
     # Loading the guard fixes what it allows, before the app can clear its environment.
     from hermetic.database import statements
 

@@ -1,7 +1,8 @@
 """The sandbox's clock: every living scope's moves, applied from the widest scope inward."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
@@ -59,6 +60,21 @@ class Timeline:
     def forget(self, scope: Scope) -> None:
         self._moves.pop(scope, None)
 
+    @contextmanager
+    def really(self) -> Iterator[None]:
+        """Real time, for as long as the block lasts."""
+        self._moves[real := Scope("real time", "block")] = [Move(self._scope.rank, REAL)]
+        try:
+            self._refresh()
+            yield
+        finally:
+            self.forget(real)
+            self._refresh()
+
+    def _refresh(self) -> None:
+        self.turn_to(self._scope)
+        self._show(self.dial)
+
     def now(self) -> int:
         return reading_ns(self.dial, real_ns()) // 1000
 
@@ -73,8 +89,7 @@ class Timeline:
             if to is not None or not moves:
                 moves[:] = [Move(self._scope.rank, to=to)]
             moves[-1].by += by
-            self.turn_to(self._scope)
-            self._show(self.dial)
+            self._refresh()
 
 
 class Clock:

@@ -6,7 +6,10 @@ from typing import TYPE_CHECKING
 import pytest
 
 from hermetic.config import PRIMARY
+from hermetic.doubles.mail import Mail
 from hermetic.errors import HermeticError
+from hermetic.network.handle import Network
+from hermetic.plugin.network import Seal
 from hermetic.sandbox import Sandbox
 
 if TYPE_CHECKING:
@@ -14,6 +17,7 @@ if TYPE_CHECKING:
     from hermetic.determinism.clock import Clock
 
 SANDBOX = pytest.StashKey[Sandbox]()
+SEAL = pytest.StashKey[Seal]()
 
 
 @pytest.fixture(scope="session")
@@ -40,3 +44,16 @@ def databases(pytestconfig: pytest.Config) -> "Mapping[str, Database]":
 def clock(pytestconfig: pytest.Config) -> "Clock":
     """The time in Python, Postgres and child processes: now(), advance() and set()."""
     return pytestconfig.stash[SANDBOX].controls.clock
+
+
+@pytest.fixture(scope="session")
+def network(pytestconfig: pytest.Config) -> Network:
+    """The way out: mock(), allow(), offline(), drop(), online(), requests and cassette()."""
+    return pytestconfig.stash[SEAL].network
+
+
+@pytest.fixture(scope="session")
+def mail(pytestconfig: pytest.Config) -> Mail:
+    """Catches the test's mail: outbox, last_to() and fail_once()."""
+    (caught := pytestconfig.stash[SEAL].mail)._catch(True)
+    return caught

@@ -14,7 +14,19 @@ from hermetic import patching
 from hermetic.determinism import replays
 from hermetic.errors import HermeticError
 from hermetic.integrations import pools
-from hermetic.plugin import database, determinism, fixtures, logs, order, refusals, results, scopes
+from hermetic.network import sealing
+from hermetic.network.kernel.launch import Supervisor
+from hermetic.plugin import (
+    database,
+    determinism,
+    fixtures,
+    logs,
+    network,
+    order,
+    refusals,
+    results,
+    scopes,
+)
 from hermetic.sandbox import Sandbox
 
 _RUNS_NO_TEST = (
@@ -36,15 +48,21 @@ def activate(config: pytest.Config) -> None:
         patching.lead()
         idle = any(getattr(options, name, False) for name in _RUNS_NO_TEST)
         controller = _is_controller(options)
+        supervisor = Supervisor(_no_kernel_layer(project))
+        config.add_cleanup(supervisor.abandon)
         sandbox = Sandbox(project)
         sandbox.open(standby=idle or controller)
         config.add_cleanup(sandbox.close)
         if controller and not idle:
             for host in sandbox.hosts.values():
                 host.prepare()  # Once, here, so that a failing migration is reported once.
+    if _has_remote_workers(options):
+        sandbox.gate.policy.open = True  # Each seals itself, and this process must reach them.
+    sandbox.seal(supervisor)
     config.add_cleanup(logs.show())
     sandbox.on_new_schema.append(pools.expire)
     config.stash[fixtures.SANDBOX] = sandbox
+    config.stash[fixtures.SEAL] = network.Seal(sandbox, supervisor)
     register = config.pluginmanager.register
     register(Startup(sandbox, report, idle=idle, controller=controller), "hermetic-startup")
     register(boundaries := scopes.Boundaries(sandbox), "hermetic-scopes")
@@ -54,6 +72,18 @@ def activate(config: pytest.Config) -> None:
     register(refusals, "hermetic-refusals")
     register(database.DatabaseReports(sandbox, boundaries), "hermetic-database")
     register(results.Results(report), "hermetic-results")
+    register(config.stash[fixtures.SEAL], "hermetic-network")
+
+
+def _no_kernel_layer(project: configuration.Config) -> str | None:
+    if not project.kernel_seal:
+        return "kernel_seal = false"
+    return "the network is open" if sealing.is_lifted() else None
+
+
+def _has_remote_workers(options: Namespace) -> bool:
+    specs = getattr(options, "tx", None) or ()
+    return _is_controller(options) and any("popen" not in spec or "via=" in spec for spec in specs)
 
 
 def _load(config: pytest.Config) -> configuration.Config | None:

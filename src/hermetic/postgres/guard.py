@@ -10,11 +10,14 @@ import os
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import starmap
 from typing import TYPE_CHECKING, cast
 
+from hermetic import ledger
 from hermetic.callsite import calling_line
 from hermetic.children import DATABASES, TOKEN
 from hermetic.errors import HermeticError
+from hermetic.network import seal
 from hermetic.postgres.address import Address
 
 if TYPE_CHECKING:
@@ -28,7 +31,7 @@ FIX = (
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 refusals: list[HermeticError] = []
-"""Every refusal in this process, so that one which the app swallows is still reported."""
+"""The refusals that the seal does not count, so that the app cannot hide those either."""
 
 # Taken once, so that a test which clears os.environ does not open the guard.
 _allowed: str | None = os.environ.get(DATABASES)
@@ -71,6 +74,7 @@ def check(
     """
     __tracebackhide__ = True
     if _allowed is None:
+        _check_seal(servers, driver_error)
         return
     for host, port in servers:
         if not any(_admits(ours, host, port, name, user) for ours, _ in _decode(_allowed)):
@@ -80,8 +84,24 @@ def check(
                 "X_DB_FOREIGN", cause, FIX, at=calling_line()
             )
             driver_error.__init__(error, str(error))  # Handlers read psycopg's `diag` and so on.
-            refusals.append(error)
+            outside = _over_tcp(host, port)
+            (ledger.record if outside and seal.fails_the_test(*outside) else refusals.append)(error)
             raise error
+
+
+def _check_seal(servers: Sequence[tuple[str, str]], driver_error: type[Exception]) -> None:
+    """libpq resolves and connects by itself, where only the seal's kernel layer would see it."""
+    __tracebackhide__ = True
+    try:
+        for place in filter(None, starmap(_over_tcp, servers)):
+            seal.check_native(*place)
+    except OSError as error:
+        raise driver_error(f"connection failed: {error.strerror}") from None
+
+
+def _over_tcp(host: str, port: str) -> tuple[str, int] | None:
+    is_tcp = host and host[0] not in "/@" and port.isdecimal()
+    return (host.lower(), int(port)) if is_tcp else None
 
 
 @cache

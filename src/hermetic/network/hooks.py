@@ -1,0 +1,39 @@
+"""Replace a library's functions in a way that can be checked and put right."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+_guarded: list[tuple[Any, str, Any, Any]] = []
+
+
+def around(owner: Any, name: str, *, guard: bool = False) -> Callable[[Callable[..., Any]], None]:
+    """Decorates a function that takes the original, and then the original's arguments."""
+
+    def install(replacement: Callable[..., Any]) -> None:
+        original = getattr(owner, name)
+        if replacement.__code__.co_flags & 0x80:  # inspect.CO_COROUTINE, without that import.
+
+            async def hooked_async(*args: Any, **keywords: Any) -> Any:
+                __tracebackhide__ = True
+                return await replacement(original, *args, **keywords)
+
+            hooked: Any = hooked_async
+        else:
+
+            def hooked(*args: Any, **keywords: Any) -> Any:
+                __tracebackhide__ = True
+                return replacement(original, *args, **keywords)
+
+        setattr(owner, name, wraps(original)(hooked))
+        if guard:
+            _guarded.append((owner, name, original, hooked))
+
+    return install
+
+
+def mend() -> None:
+    """Undo the work of a plugin that has put an original back, as pytest-socket does."""
+    for owner, name, original, hooked in _guarded:
+        if getattr(owner, name) is original:
+            setattr(owner, name, hooked)

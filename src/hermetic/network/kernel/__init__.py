@@ -1,0 +1,1 @@
+"""The seal's Linux layer, which also stops native code and child processes."""
