@@ -28,7 +28,7 @@ def environment(tmp_path_factory):
     inherited = {name: to for name, to in os.environ.items() if not name.startswith(ours)}
     # These plugins only slow each start. A test that needs one sets PYTEST_ADDOPTS itself.
     unused = ("asyncio", "anyio", "hypothesispytest", "pytest_postgresql", "randomly", "faker")
-    unused += ("socket", "django", "respx")
+    unused += ("socket", "django", "respx", "pytest_fakefs")
     return inherited | {
         "HERMETIC_CACHE_DIR": str(home),
         "PYTEST_ADDOPTS": " ".join(f"-p no:{name}" for name in unused),

@@ -1,9 +1,9 @@
 """Errors that fail the running test even if the app swallows them, in this process or a child."""
 
 import json
-import os
 from collections.abc import Callable
 
+from hermetic import system
 from hermetic.errors import HermeticError
 
 FILE = "ledger"
@@ -51,11 +51,4 @@ def forward_to(folder: str | None) -> str | None:
 
 
 def post(folder: str, message: dict[str, object]) -> None:
-    try:
-        file = os.open(f"{folder}/{FILE}", os.O_WRONLY | os.O_APPEND)
-    except OSError:
-        return  # The run is over, or this is a migration.
-    try:
-        os.write(file, json.dumps(message).encode() + b"\n")
-    finally:
-        os.close(file)
+    system.append(f"{folder}/{FILE}", json.dumps(message).encode() + b"\n")

@@ -237,13 +237,14 @@ def test_legitimate_use(project, decoy, external):
             db.sql(f"create database {name}")
             for client in DRIVERS:
                 client(db.url.rpartition("/")[0] + f"/{name}", "select 1")
-            db.sql(f"drop database {name} with (force)")
+            db.sql(f"drop database {name}")
         """,
     )
     project.pytest(TEST_DATABASE_URL=decoy.url() if external else "").expect(passed=8)
 
 
 def test_an_ordinary_role_reaches_only_databases_named_after_its_clone(project, decoy):
+    project.top += '\nclock = "real"'
     project.schema("create table precious ()", 'isolation = "clone"')
     project.write(
         "test_it.py",

@@ -1,6 +1,7 @@
 """Recording from world.py's vendor, and replaying without it."""
 
 import base64
+import gzip
 import json
 from urllib.parse import quote, quote_plus
 
@@ -31,7 +32,7 @@ def test_record_then_replay_in_another_order_with_another_client(project):
         hide = lambda text: text.replace("account-42", "***")
         with network.cassette("vendor", hosts=HOSTS, redact=hide):
             for size in [1, 2] if RECORDING else [2, 1]:
-                body = {"a": "x" * size, "password": key + "!"} if RECORDING else {"password": key, "a": "x" * size}
+                body = dict([("a", "x" * size), ("password", key + "!")][:: 1 if RECORDING else -1])
                 assert client.post(f"{URL}/post", json=body).json()["size"] == 38 + size
             assert client.post(f"{URL}/upload", files={"f": ("a.bin", b"\\xff")}).json()["size"] > 100
             account = "account-42" if RECORDING else "account-7"
@@ -144,6 +145,39 @@ def test_recordings_that_are_refused_save_nothing(project):
     assert (project.arrivals, cassettes(project)) == ([], [])
 
 
+def test_a_fixtures_cassette_with_bodies_left_out_and_a_login_that_is_echoed(project):
+    project.root.with_name("echo").write_text(b"sk_live_planted".hex())
+    project.write(
+        "test_it.py",
+        HEAD
+        + """
+    @pytest.fixture(scope="class")
+    def taped(network):
+        with network.cassette("wide", hosts=HOSTS, match_body=False):
+            yield
+
+    @pytest.mark.usefixtures("taped")
+    class TestIt:
+        def test_first(self):
+            assert [requests.post(URL, "x" * n).json()["size"] for n in (1, 2)] == [1, 2]
+            assert "FAIL" not in os.environ
+
+        def test_second(self):
+            assert requests.get(URL).ok
+
+    def test_echo(network):
+        with network.cassette("echo", hosts=HOSTS):
+            requests.get(f"{URL}/?say=echo", auth=("sk_live_planted", ""))
+    """,
+    )
+    assert (
+        "X_CASSETTE_SECRET" in project.pytest(FAIL="1", **RECORD).expect(passed=1, failed=2).stdout
+    )
+    assert cassettes(project) == []
+    project.pytest("-k", "TestIt", **RECORD).expect(passed=2)
+    project.pytest("-k", "TestIt").expect(passed=2)
+
+
 def encodings():
     raw = SECRET.encode()
     yield raw
@@ -156,6 +190,8 @@ def encodings():
         quote_plus(SECRET).encode(),
         quote(SECRET).lower().encode(),
     )
+    yield gzip.compress(raw)
+    yield base64.encodebytes(b"u" * 45 + raw)
     for shift in range(3):
         yield base64.b64encode(b"u" * shift + raw + b"!")
         yield b"\xff" + base64.urlsafe_b64encode(b"u" * shift + raw)

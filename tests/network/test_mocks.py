@@ -51,6 +51,23 @@ def test_answers_scopes_and_the_log(project):
         [logged] = network.requests
         assert (logged.url, logged.headers["authorization"]) == (f"{URL}/v2?a=1", "Bearer raw")
 
+    def test_redirects(network, client):
+        network.mock(f"{URL}/old", Response(307, headers={"Location": "/new"}))
+        network.mock(f"POST {URL}/new", Response(201))
+        follow = {"follow_redirects": True} if isinstance(client, httpx.Client) else {}
+        assert client.post(f"{URL}/old", json=1, **follow).status_code == 201
+        assert network.requests[1].json() == 1
+
+    def test_under_a_tests_own_mocks(network, client):
+        from unittest import mock
+        from pyfakefs.fake_filesystem_unittest import Patcher
+        with mock.patch("threading.Thread"), mock.patch("os.rename") as rename:
+            network.mock(f"{URL}/f", lambda request: TimeoutError)
+            with pytest.raises((requests.Timeout, httpx.ReadTimeout)):
+                client.get(f"{URL}/f", timeout=60)
+        with Patcher():
+            assert len(network.requests) == 1 and not rename.called
+
     def test_exceptions(network, client):
         own = ValueError("as it is")
         network.mock(f"{URL}/x", ConnectionError, TimeoutError(), own, Response(200))
@@ -122,7 +139,7 @@ def test_answers_scopes_and_the_log(project):
     """,
     )
     project.configure("[tool.hermetic.database]")
-    project.pytest().expect(passed=21)
+    project.pytest().expect(passed=25)
     assert [line for line in project.arrivals if "dns" not in line] == [
         "http GET api.vendor.test/real"
     ]
@@ -155,7 +172,7 @@ def test_what_no_mock_answers_fails_the_test(project):
 
     def test_a_failing_function(network):
         def check(request):
-            assert request.method == "PUT"
+            open("no such fixture.json")
         network.mock(f"{URL}/checked", check)
         with pytest.raises(httpx.TransportError):
             httpx.get(f"{URL}/checked")

@@ -78,7 +78,8 @@ def test_during_a_migration(notes, scratch, start, tmp_path, how):
         inputs = ["schema.sql"]
     """)
     (temporary := tmp_path / "temporary").mkdir()
-    end(start(notes, TMPDIR=str(temporary)).reach(), how)
+    notes.environment["TMPDIR"] = str(temporary)
+    end(start(notes).reach(), how)
     assert "no template is cached" in assert_recovers(notes, scratch).output
     assert list(temporary.iterdir()) == []
 

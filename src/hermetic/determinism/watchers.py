@@ -7,7 +7,6 @@ import time
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Hashable, MutableMapping, MutableSequence
-from os import getcwd  # Out of reach of a test that mocks it.
 from pathlib import Path
 from types import FrameType, ModuleType
 from typing import Any, NamedTuple
@@ -15,6 +14,7 @@ from typing import Any, NamedTuple
 from hermetic import callsite
 from hermetic.determinism import wallclock
 from hermetic.patching import when_imported
+from hermetic.system import real
 
 MISSING: Any = object()
 State = dict[Any, Any]
@@ -126,7 +126,7 @@ def _is_lazy(frame: FrameType) -> bool:
 class WorkingDirectory(Watcher):
     def read(self) -> State:
         try:
-            return {"cwd": getcwd()}  # noqa: PTH109
+            return {"cwd": real.getcwd()}
         except FileNotFoundError:
             return {"cwd": "a folder that is gone"}
 

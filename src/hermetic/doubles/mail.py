@@ -22,11 +22,11 @@ class Attachment:
 class Message:
     """A mail as it was sent. Addresses are bare, without their names."""
 
-    def __init__(self, content: bytes, recipients: Sequence[str]) -> None:
+    def __init__(self, content: bytes, sender: str, recipients: Sequence[str]) -> None:
         self.message: EmailMessage = email.message_from_bytes(content, policy=email.policy.default)
         self.recipients = [address for _, address in getaddresses(recipients)]
         """Everyone that it went to."""
-        self.sender = next(iter(self._addresses("from")), "")
+        self.sender = next(iter(self._addresses("from")), sender)
         self.to, self.cc = self._addresses("to"), self._addresses("cc")
         shown = {address.lower() for address in self.to + self.cc}
         self.bcc = [address for address in self.recipients if address.lower() not in shown]
@@ -114,12 +114,12 @@ class Mail:
     def _visible(self) -> list[_Held]:
         return [held.doubles[self] for held in self._gate.visible() if self in held.doubles]
 
-    def _accept(self, content: bytes, recipients: Sequence[str]) -> bool:
+    def _accept(self, content: bytes, sender: str, recipients: Sequence[str]) -> bool:
         for held in self._visible():
             if held.failures:
                 held.failures -= 1
                 return False
-        self._here.sent.append(Message(content, recipients))
+        self._here.sent.append(Message(content, sender, recipients))
         return True
 
     def _catch(self, wanted: bool) -> None:

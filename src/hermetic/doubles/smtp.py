@@ -20,15 +20,17 @@ class _Server(SMTP):
 
 
 class _Handler:
-    def __init__(self, accept: Callable[[bytes, Sequence[str]], bool]) -> None:
+    def __init__(self, accept: Callable[[bytes, str, Sequence[str]], bool]) -> None:
         self._accept = accept
 
     async def handle_DATA(self, server: object, session: object, envelope: Any) -> str:
-        accepted = self._accept(envelope.original_content, envelope.rcpt_tos)
+        accepted = self._accept(envelope.original_content, envelope.mail_from, envelope.rcpt_tos)
         return "250 OK" if accepted else "451 4.3.0 mail.fail_once(): try again later"
 
 
-def serve(accept: Callable[[bytes, Sequence[str]], bool], tls: ssl.SSLContext) -> tuple[int, int]:
+def serve(
+    accept: Callable[[bytes, str, Sequence[str]], bool], tls: ssl.SSLContext
+) -> tuple[int, int]:
     """Returns a plain port that offers STARTTLS, and one with TLS from the start."""
     # aiosmtpd logs every command and login, which would reach caplog and the test's report.
     log = logging.getLogger("mail.log")

@@ -7,7 +7,7 @@ from hermetic.network.hooks import around
 from hermetic.patching import when_imported
 
 
-def install(accept: Callable[[bytes, Sequence[str]], bool]) -> None:
+def install(accept: Callable[[bytes, str, Sequence[str]], bool]) -> None:
     def hook(module: Any) -> None:
         @around(module.EmailBackend, "send_messages")
         def _(send: Any, backend: Any, messages: Any) -> Any:
@@ -17,7 +17,9 @@ def install(accept: Callable[[bytes, Sequence[str]], bool]) -> None:
             sent = 0
             for message in messages:
                 recipients = [str(address) for address in message.recipients()]
-                if not recipients or accept(message.message().as_bytes(), recipients):
+                if not recipients or accept(
+                    message.message().as_bytes(), message.from_email, recipients
+                ):
                     sent += send(backend, [message]) or 0
                 elif not getattr(backend, "fail_silently", False):
                     raise smtplib.SMTPDataError(451, b"4.3.0 mail.fail_once(): try again later")

@@ -29,8 +29,10 @@ class Deck:
         self._gate, self._timeline = gate, timeline
         self.test, self.test_file = "", Path()
         self.used: list[Path] = []
-        self.unsaved: dict[Path, bytes] = {}
-        """Recordings that wait for the test to pass."""
+        self.failures = 0
+        """The number of reports so far that were not passes."""
+        self.unsaved: dict[Path, tuple[bytes, int]] = {}
+        """Recordings that wait for their test to end, each with `failures` as it began."""
 
     @contextmanager
     def insert(
@@ -47,23 +49,27 @@ class Deck:
             with self._recording(path, [hosts] if isinstance(hosts, str) else hosts, scrubber):
                 yield
             return
-        record_it = f"HERMETIC_CASSETTE=record pytest {shlex.quote(self.test)}"
+        in_a_fixture = self._gate.scope.width not in ("test", "block")
+        users = self.test.partition("::")[0] if in_a_fixture else self.test
+        record_it = f"HERMETIC_CASSETTE=record pytest {shlex.quote(users)}"
         recording = recordings.load(path, record_it)
         if recorded_time:
             self._timeline.move(to=instants.instant(recording.recorded_at))
-        routes: dict[tuple[str, str, str | None], _Replay] = {}
+        routes: dict[tuple[object, ...], _Replay] = {}
         for entry in recording.entries:
-            key = entry.method, mocks.normalised(entry.url), entry.body_digest
+            key = (
+                entry.method,
+                mocks.normalised(entry.url),
+                scrubber.match_body and entry.body_digest,
+            )
             if key in routes:
                 routes[key].answers.append(entry.response())
             else:
                 routes[key] = _Replay(entry, scrubber)
         with self._mocking(list(routes.values())):
             yield
-            unplayed = [
-                mock for mock in routes.values() if self._gate.played(mock) < len(mock.answers)
-            ]
-        if unplayed:
+            unplayed = [mock for mock in routes.values() if mock.uses < len(mock.answers)]
+        if unplayed and not in_a_fixture:  # Not every test that uses a fixture's need have run.
             listing = "\n".join(map(repr, unplayed[:10]))
             cause = f"the cassette holds requests that were not made:\n{listing}"
             raise HermeticError("X_CASSETTE_UNUSED", cause, record_it, at=str(path))
@@ -108,7 +114,7 @@ class Deck:
         routes = [Mock(f"*://{places.show(*places.parse(host))}/*", [pass_on]) for host in hosts]
         held, opened = self._gate.here, [place for route in routes for place in route.places]
         held.allowed += opened
-        held.recording = True
+        held.recording, failures = True, self.failures
         try:
             with self._timeline.really(), self._mocking(routes):
                 started = instants.as_datetime(self._timeline.now()).isoformat(timespec="seconds")
@@ -118,7 +124,7 @@ class Deck:
                 held.allowed.remove(place)
             held.recording = False
             self._gate.update()
-        self.unsaved[path] = _scrubbed(started, exchanges, scrubber)
+        self.unsaved[path] = _scrubbed(started, exchanges, scrubber), failures
 
 
 def _scrubbed(

@@ -141,7 +141,9 @@ def httpx(module: Any) -> None:
         usual = "httpcore" in getattr(getattr(send, "__code__", None), "co_filename", "")
         if shortcut is None or not usual or not isinstance(request.stream, module.ByteStream):
             return None
-        answer = shortcut(request.method, url, lambda: (request.headers.raw, request.content))
+        answer = shortcut(
+            request.method, url, lambda: (request.headers.raw, b"".join(request.stream))
+        )
         if answer is None:
             return None
         status, reason, headers, body = answer

@@ -2,7 +2,6 @@
 
 import _socket
 import inspect
-import os
 import threading
 from collections import Counter
 from collections.abc import Callable
@@ -21,12 +20,14 @@ from hermetic.network.mocks import Answer, Mock
 from hermetic.network.policy import Place, Policy, is_loopback, listed
 from hermetic.network.seal import Attempt, Intent
 from hermetic.scope import Scope
+from hermetic.system import real
 
 if TYPE_CHECKING:
     from hermetic.network.authority import Authority
     from hermetic.network.server import MockServer
 
 _MOST_TRACKED = 512
+_OF_THE_NETWORK = (ConnectionError, TimeoutError, _socket.gaierror)
 
 
 @dataclass
@@ -52,7 +53,7 @@ class Gate:
         self.lines: list[str | None] = []
         """Where the main thread was when the supervisor refused something."""
         self._configured = list(policy.allowed)
-        self._scope = run
+        self.scope = run
         self._held: dict[Scope, Holdings] = {}
         self._mocks: list[Mock] = []
         self._sockets: list[tuple[int, int, str, int]] = []
@@ -64,22 +65,22 @@ class Gate:
     @property
     def here(self) -> Holdings:
         with self.lock:
-            if self._scope not in self._held:
-                self._held[self._scope] = Holdings()
-            return self._held[self._scope]
+            if self.scope not in self._held:
+                self._held[self.scope] = Holdings()
+            return self._held[self.scope]
 
     def visible(self) -> list[Holdings]:
         """The current scope's, after those of the test and blocks that it lies within."""
-        narrow = self._scope.width == "block"
+        narrow = self.scope.width == "block"
         with self.lock:
             return [
                 held
                 for scope, held in self._held.items()
-                if scope is self._scope or (narrow and scope.width in ("test", "block"))
+                if scope is self.scope or (narrow and scope.width in ("test", "block"))
             ]
 
     def turn_to(self, scope: Scope) -> None:
-        self._scope, seal.hurry = scope, False
+        self.scope, seal.hurry = scope, False
 
     def forget(self, scope: Scope) -> None:
         with self.lock:
@@ -190,16 +191,17 @@ class Gate:
 
     # Answering
 
-    def played(self, mock: Mock) -> int:
+    def _played(self, mock: Mock) -> int:
         """By living scopes, so each test finds a fixture's mock at the same answer."""
         return sum(held.played[mock] for held in self._held.values() if mock in held.played)
 
     def _next(self, mock: Mock) -> Answer:
-        return mock.answers[min(self.played(mock), len(mock.answers) - 1)]
+        return mock.answers[min(self._played(mock), len(mock.answers) - 1)]
 
     def _take(self, mock: Mock, request: Request) -> Answer:
         answer, here = self._next(mock), self.here
         here.played[mock] += 1
+        mock.uses += 1
         here.requests.append(request)
         return answer
 
@@ -225,22 +227,20 @@ class Gate:
         try:
             if answer is None:
                 return self._unmatched(request)
-            if isinstance(answer, type) and issubclass(answer, BaseException):
-                answer = answer()
-            if isinstance(answer, BaseException):
-                self._raise_in_client(request, answer)
-                return None
-            return answer if isinstance(answer, Response) else self._call(answer, request)
+            return self._resolve(answer, request)
         except BaseException as error:  # pytest.fail's is one.
             self._failed(request, error)
             return None
 
-    def _call(self, function: Callable[[Request], Any], request: Request) -> Response | None:
-        answer = function(request)
+    def _resolve(self, answer: Any, request: Request) -> Response | None:
+        if callable(answer) and not isinstance(answer, type):
+            answer = answer(request)
         if inspect.iscoroutine(answer):
             import asyncio
 
             answer = asyncio.run(answer)
+        if isinstance(answer, type) and issubclass(answer, BaseException):
+            answer = answer()
         if isinstance(answer, BaseException):
             self._raise_in_client(request, answer)
             return None
@@ -250,7 +250,7 @@ class Gate:
 
     def _failed(self, request: Request, error: BaseException) -> None:
         """A function may raise a network's errors to play them. Any other is the test's own."""
-        if isinstance(error, OSError):
+        if isinstance(error, _OF_THE_NETWORK) or type(error).__module__ == "ssl":
             self._raise_in_client(request, error)
         elif isinstance(error, HermeticError):
             ledger.record(error)
@@ -306,6 +306,6 @@ def _intent(request: Request) -> Intent | None:
 
 def _inode(descriptor: int) -> int:
     try:
-        return os.fstat(descriptor).st_ino
+        return real.fstat(descriptor).st_ino
     except OSError:
         return -1

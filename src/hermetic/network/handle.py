@@ -76,6 +76,7 @@ class Network:
         hosts: Sequence[str] = (),
         secrets: Sequence[str] = (),
         redact: Callable[[str], str] | None = None,
+        keep: Sequence[str] = (),
         match_body: bool = True,
         recorded_time: bool = False,
     ) -> AbstractContextManager[None]:
@@ -83,5 +84,5 @@ class Network:
         __tracebackhide__ = True
         from hermetic.network.scrubbing import Scrubber
 
-        scrubber = Scrubber(secrets, redact, match_body=match_body)
+        scrubber = Scrubber(secrets, redact, keep, match_body=match_body)
         return self._deck().insert(name, hosts, scrubber, recorded_time=recorded_time)

@@ -3,10 +3,10 @@
 import json
 import os
 from collections.abc import Iterator
-from os import fstat, pread  # Out of reach of a test that mocks them.
 from typing import Any
 
 from hermetic import ledger
+from hermetic.system import real
 
 
 class Inbox:
@@ -15,8 +15,8 @@ class Inbox:
         self._read = 0
 
     def messages(self) -> Iterator[dict[str, Any]]:
-        while (waiting := fstat(self._file).st_size - self._read) > 0:
-            lines = pread(self._file, waiting, self._read).rpartition(b"\n")[0]
+        while (waiting := real.fstat(self._file).st_size - self._read) > 0:
+            lines = real.pread(self._file, waiting, self._read).rpartition(b"\n")[0]
             if not lines:
                 return
             self._read += len(lines) + 1

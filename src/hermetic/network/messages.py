@@ -2,7 +2,7 @@
 
 import json as json_module
 import re
-from collections.abc import AsyncIterable, Iterable, Mapping
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import Any
@@ -80,7 +80,7 @@ class Response:
         ):
             raise _invalid("its stream must be an iterable of chunks")
         self.status, self.stream, self.body = int(status), stream, body or b""
-        kind = None
+        self._spent, kind = False, None
         if json is not _NOTHING:
             try:
                 self.body, kind = json_module.dumps(json).encode(), "application/json"
@@ -98,6 +98,13 @@ class Response:
 
     def __repr__(self) -> str:
         return f"<Response {self.status}>"
+
+    def take_stream(self) -> Chunks:
+        if self._spent:
+            fix = "make it anew for each request: lambda request: Response(stream=chunks())"
+            raise HermeticError("X_TEST_MOCK_FAILED", "a generator cannot answer twice", fix)
+        self._spent = isinstance(self.stream, Iterator | AsyncIterator)
+        return self.stream or ()
 
     def on_the_wire(self, method: str) -> tuple[int, bytes, list[tuple[bytes, bytes]], bytes]:
         """Its status, reason, headers and body. A stream's length is left open."""

@@ -61,6 +61,7 @@ class Mock:
     ) -> None:
         __tracebackhide__ = True
         self.answers = _checked(answers)
+        self.uses = 0
         self.method = method.upper() if method else None
         self.pattern: re.Pattern[str] | None = None
         self.places: list[Place] = []

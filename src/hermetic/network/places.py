@@ -1,7 +1,6 @@
 """Read the hosts and ports that users list, and find the loopback ports that others hold."""
 
 import re
-import subprocess
 import sys
 from pathlib import Path
 
@@ -46,6 +45,8 @@ def show(host: str, port: int | None) -> str:
 def in_use(protocol: str) -> list[int]:
     """The ports on which something can be reached over loopback."""
     if sys.platform != "linux":
+        import subprocess
+
         listing = subprocess.run(["/usr/sbin/netstat", "-anp", protocol], capture_output=True)
         return sorted({*map(int, re.findall(rb"\.(\d+)\s+\*\.\*", listing.stdout))})
     ports = set()

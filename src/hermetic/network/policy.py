@@ -10,6 +10,8 @@ import os
 import re
 from fnmatch import fnmatchcase
 
+from hermetic import system
+
 # What every mocked name resolves to. It is a public address, so that SSRF screens let it by.
 PLACEHOLDER = "11.11.11.11"
 LOOPBACK = "127.0.0.1"
@@ -71,16 +73,12 @@ class Policy:
 
     def publish(self) -> None:
         draft = f"{self.folder}/policy.draft"
-        file = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
-        try:
-            os.write(file, json.dumps(vars(self)).encode())
-        finally:
-            os.close(file)
-        os.rename(draft, f"{self.folder}/policy")
+        system.write(draft, json.dumps(vars(self)).encode(), os.O_CREAT | os.O_TRUNC)
+        system.real.rename(draft, f"{self.folder}/policy")
 
     def reload(self) -> bool:
         """False if there is none, and this one then stays as it was."""
-        content = _read(f"{self.folder}/policy")
+        content = system.read(f"{self.folder}/policy")
         if content and content != getattr(self, "_loaded", None):
             vars(self).update(json.loads(content), _loaded=content)
         return bool(content)
@@ -88,18 +86,14 @@ class Policy:
     def learn(self, name: str, addresses: "set[str]") -> None:
         """Note what a real lookup returned, for whoever then sees a connection to it."""
         lines = {f"{address} {name}\n".encode() for address in addresses}
-        known = _read(f"{self.folder}/resolved").splitlines(keepends=True)
+        known = system.read(f"{self.folder}/resolved").splitlines(keepends=True)
         if new := lines.difference(known):
-            try:
-                file = os.open(f"{self.folder}/resolved", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
-            except OSError:
-                return  # The run is over.
-            os.write(file, b"".join(new))
-            os.close(file)
+            system.append(f"{self.folder}/resolved", b"".join(new), os.O_CREAT)
 
     def names_of(self, address: str) -> list[str]:
         pairs = (
-            line.split(" ", 1) for line in _read(f"{self.folder}/resolved").decode().splitlines()
+            line.split(" ", 1)
+            for line in system.read(f"{self.folder}/resolved").decode().splitlines()
         )
         return [name for known, name in pairs if known == address]
 
@@ -169,15 +163,3 @@ def addresses(
     """Those in a result of getaddrinfo."""
     assert isinstance(answers, list)
     return {numeric(str(answer[4][0])) or "" for answer in answers}
-
-
-def _read(path: str) -> bytes:
-    """Not by `open`, which tests like to mock."""
-    try:
-        file = os.open(path, os.O_RDONLY)
-    except OSError:
-        return b""
-    try:
-        return os.read(file, os.fstat(file).st_size)
-    finally:
-        os.close(file)

@@ -24,17 +24,27 @@ _SHORTEST_COOKIE = 16
 _ESCAPE = re.compile(rb"\\(?:u([0-9a-fA-F]{4})|(.))", re.S)
 _ESCAPED = {b"n": b"\n", b"r": b"\r", b"t": b"\t", b"b": b"\b", b"f": b"\f"}
 _LAYERS = 3
+_NO_CREDENTIAL = re.compile(r"(page|next|continuation|cursor)_?token$|_(endpoint|supported)$", re.I)
+_ELEMENT = re.compile(r"<([\w:.-]{1,80})>([^<]+)(?=</\1>)")
+_LINE_BREAK = re.compile(rb"[\r\n]")
+_LARGEST_UNPACKED = 256 << 20
 
 
 class Scrubber:
     def __init__(
-        self, secrets: Sequence[str], hook: Callable[[str], str] | None, *, match_body: bool
+        self,
+        secrets: Sequence[str],
+        hook: Callable[[str], str] | None,
+        keep: Sequence[str],
+        *,
+        match_body: bool,
     ) -> None:
         __tracebackhide__ = True
         if isinstance(secrets, str) or not all(isinstance(secret, str) for secret in secrets):
             raise HermeticError(
                 "X_INVARIANT", "`secrets` must be a list of strings", "secrets=[key]"
             )
+        self._keep = {keep} if isinstance(keep, str) else set(keep)
         self._hook, self.match_body = hook or str, match_body
         self.seen = lru_cache(maxsize=16)(lambda url: mocks.normalised(self.url(url)))
         """A URL as a cassette would hold it. Each entry asks for it in turn."""
@@ -60,11 +70,16 @@ class Scrubber:
             return self._hook("&".join(map(redact.query_pair, content.split("&"))))
         if "event-stream" in kind or "ndjson" in kind or "jsonl" in kind:
             return re.sub(r"\{.*\}", lambda found: self.text(found[0], ""), content)
+        if "xml" in kind:
+            content = _ELEMENT.sub(lambda tag: f"<{tag[1]}>{self._masked(tag[1], tag[2])}", content)
         return self._hook(content)
 
     def _masked(self, name: str, content: Any, *, hidden: bool = False) -> Any:
         """Only strings, since a number under `prompt_tokens` is no credential."""
-        hidden = hidden or redact.names_credential(name)
+        if name in self._keep or _NO_CREDENTIAL.search(name):
+            hidden = False
+        else:
+            hidden = hidden or redact.names_credential(name)
         if isinstance(content, dict):
             return {key: self._masked(key, item, hidden=hidden) for key, item in content.items()}
         if isinstance(content, list):
@@ -86,7 +101,7 @@ class Scrubber:
                 body = zlib.decompress(body, 47)
         text = body.decode(errors="surrogateescape")
         if kind.startswith("multipart/"):
-            text = repr(sorted(map(repr, _parts(kind, body))))
+            text = repr(sorted(map(repr, self._parts(kind, body))))
         elif "x-www-form-urlencoded" in kind:
             pairs = parse_qsl(text, keep_blank_values=True, errors="surrogateescape")
             masked = sorted((name, self._masked(name, content)) for name, content in pairs)
@@ -96,10 +111,22 @@ class Scrubber:
                 text = json.dumps(self._masked("", json.loads(text)), sort_keys=True)
         return hashlib.sha256(self._hook(text).encode(errors="surrogateescape")).hexdigest()[:32]
 
+    def _parts(self, kind: str, body: bytes) -> Iterator[tuple[object, object, object]]:
+        head = f"Content-Type: {kind}\r\n\r\n".encode("latin-1")
+        form = email.parser.BytesParser(policy=email.policy.HTTP).parsebytes(head + body)
+        for part in form.iter_parts():
+            name = str(part.get_param("name", "", "content-disposition"))
+            content: Any = part.get_payload(decode=True) or b""
+            yield (
+                name,
+                part.get_filename(),
+                self._masked(name, content.decode(errors="surrogateescape")),
+            )
+
     def learn(self, request: Request, answer_headers: Iterable[tuple[str, str]]) -> None:
         """Whatever is sent or set as a credential must not come back under another name."""
         for name, content in parse_qsl(urlsplit(request.url).query):
-            if redact.query_pair(f"{name}=x") != f"{name}=x":
+            if redact.query_pair(f"{name}=x") != f"{name}=x" and not _NO_CREDENTIAL.search(name):
                 self._secrets.setdefault(content, f'the query\'s "{name}"')
         for name, content in (*request.headers.items(), *answer_headers):
             if "cookie" in name.lower():
@@ -108,6 +135,9 @@ class Scrubber:
                 found = [value for value in values if len(value) >= _SHORTEST_COOKIE]
             else:
                 found = content.split()[-1:] if redact.names_credential(name) else []
+            if found and content.lower().startswith("basic "):
+                with suppress(ValueError):
+                    found += base64.b64decode(found[0]).decode().split(":", 1)
             for secret in found:
                 self._secrets.setdefault(secret, f"the {name.lower()} header")
 
@@ -125,27 +155,21 @@ class Scrubber:
                         )
 
 
-def _parts(kind: str, body: bytes) -> Iterator[tuple[object, object, object]]:
-    head = f"Content-Type: {kind}\r\n\r\n".encode("latin-1")
-    for part in (
-        email.parser.BytesParser(policy=email.policy.HTTP).parsebytes(head + body).iter_parts()
-    ):
-        name = part.get_param("name", "", "content-disposition")
-        hidden = redact.names_credential(str(name))
-        yield name, part.get_filename(), redact.MASK if hidden else part.get_payload(decode=True)
-
-
 def _decodings(content: bytes) -> Iterator[bytes]:
     """The bytes, and what they say with JSON's escapes or percent-encoding taken off, in layers."""
     seen = {content}
     yield content
     layer = [content]
+    if content.startswith(b"\x1f\x8b"):
+        with suppress(zlib.error):
+            yield from _decodings(zlib.decompressobj(47).decompress(content, _LARGEST_UNPACKED))
     for _ in range(_LAYERS):
         peeled = (
             decoded
             for each in layer
             for decoded in (
                 _unescaped(each),
+                _LINE_BREAK.sub(b"", each),  # As in wrapped base64.
                 unquote_to_bytes(each),
                 unquote_to_bytes(each.replace(b"+", b" ")),
             )

@@ -1,9 +1,9 @@
 """Decide, in a Python process, what becomes of each lookup, connection and datagram."""
 
+import _socket
 import atexit
 import errno
 import os
-import socket
 from contextvars import ContextVar
 from typing import Any, Protocol
 
@@ -86,7 +86,7 @@ def substitute(given: str, port: int | None) -> str:
     if listed(policy.databases, host, None):
         return given
     if policy.offline:
-        raise socket.gaierror(socket.EAI_AGAIN, _refuse({"kind": "dns", "host": host}, policy))
+        raise _socket.gaierror(_socket.EAI_AGAIN, _refuse({"kind": "dns", "host": host}, policy))
     if host == "localhost":
         return host
     allowed = policy.open or listed(policy.allowed, host, port)
@@ -102,7 +102,7 @@ def substitute(given: str, port: int | None) -> str:
     if policy.may_look_up(host):
         return given
     attempt = {"kind": "dns", "host": host, "port": port, "record": "A"}
-    raise socket.gaierror(socket.EAI_NONAME, _refuse(attempt, policy))
+    raise _socket.gaierror(_socket.EAI_NONAME, _refuse(attempt, policy))
 
 
 def check_lookup(host: str, record: str) -> None:
@@ -110,11 +110,11 @@ def check_lookup(host: str, record: str) -> None:
     __tracebackhide__ = True
     if link and not link.policy.may_look_up(host):
         attempt = {"kind": "dns", "host": host, "record": record}
-        raise socket.gaierror(socket.EAI_NONAME, _refuse(attempt, link.policy))
+        raise _socket.gaierror(_socket.EAI_NONAME, _refuse(attempt, link.policy))
 
 
 def is_this_machine(host: str) -> bool:
-    return host.endswith(".localhost") or host == socket.gethostname().lower()
+    return host.endswith(".localhost") or host == _socket.gethostname().lower()
 
 
 def route(address: str, port: int, descriptor: int) -> int | None:

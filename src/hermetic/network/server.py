@@ -13,7 +13,7 @@ from typing import Any
 import h11
 
 from hermetic.network import places
-from hermetic.network.messages import Chunks, Request, Response, header_map
+from hermetic.network.messages import Request, Response, header_map
 from hermetic.network.policy import LOOPBACK, PLACEHOLDER
 
 LARGEST_BODY = 1 << 30
@@ -95,7 +95,7 @@ class MockServer:
         head = http.send(h11.Response(status_code=status, reason=reason, headers=headers))
         if response.stream is not None and request.method != "HEAD" and status not in (204, 304):
             connection.sendall(head)
-            head, chunks = b"", _each(response.stream)
+            head, chunks = b"", _each(response)
             while True:
                 try:
                     chunk = next(chunks, None)
@@ -108,6 +108,12 @@ class MockServer:
         data = http.send(h11.Data(body)) if body else b""
         connection.sendall(head + data + http.send(h11.EndOfMessage()))
         return True
+
+
+class _Thread(threading.Thread):
+    """Out of reach of a test that mocks `threading.Thread`, or its `start`."""
+
+    start = threading.Thread.start
 
 
 class _Socket(socket.socket):
@@ -149,7 +155,8 @@ def _read(
     return Request(head.method.decode(), url, headers, bytes(body))
 
 
-def _each(chunks: Chunks) -> Iterator[bytes]:
+def _each(response: Response) -> Iterator[bytes]:
+    chunks = response.take_stream()
     for chunk in _from_async(chunks) if isinstance(chunks, AsyncIterable) else chunks:
         if chunk:
             yield chunk.encode() if isinstance(chunk, str) else bytes(memoryview(chunk))
@@ -167,4 +174,4 @@ def _from_async(chunks: AsyncIterable[bytes | str]) -> Iterator[bytes | str]:
 
 
 def _in_background(work: Callable[..., None], *args: object) -> None:
-    threading.Thread(target=work, args=args, name="hermetic-mocks", daemon=True).start()
+    _Thread(target=work, args=args, name="hermetic-mocks", daemon=True).start()

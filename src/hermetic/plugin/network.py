@@ -34,7 +34,6 @@ class Seal:
         self.mail = Mail(sandbox.gate)
         django_mail.install(self.mail._accept)
         self._item: pytest.Item | None = None
-        self._passing = True
         self._used: set[str] = set()
         self._files: set[str] = set()
         self._all_ran = True
@@ -66,7 +65,7 @@ class Seal:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
-        self._item, self._passing = item, True
+        self._item = item
         self.mail._catch("mail" in getattr(item, "fixturenames", ()))
         hooks.mend()
 
@@ -84,9 +83,10 @@ class Seal:
             cause = "the seal's supervisor was killed, so no connection can be made any more"
             fix = "spare it where child processes are killed, or set kernel_seal = false"
             fail_with(report, [HermeticError("X_TEST_SEAL_LOST", cause, fix)])
-        self._passing &= report.passed
-        if report.when == "teardown" and "_deck" in vars(self):
-            self._put_cassettes_away(report)
+        if "_deck" in vars(self):
+            self._deck.failures += not report.passed
+            if report.when == "teardown":
+                self._put_cassettes_away(report)
         return report
 
     def _put_cassettes_away(self, report: pytest.TestReport) -> None:
@@ -95,8 +95,9 @@ class Seal:
         deck = self._deck
         setattr(report, _USED, [str(path) for path in deck.used])  # xdist carries it.
         try:
-            for path, content in deck.unsaved.items() if self._passing else ():
-                recordings.save(path, content)
+            for path, (content, failures) in deck.unsaved.items():
+                if failures == deck.failures:
+                    recordings.save(path, content)
         except HermeticError as error:
             fail_with(report, [error])
         deck.used, deck.unsaved = [], {}

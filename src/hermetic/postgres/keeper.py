@@ -61,9 +61,11 @@ def copy_file(source: str, target: str, account: "Sequence[int] | None") -> tupl
 def remove(folder: str) -> None:
     """The log goes last, since it is what lets a sweep finish a removal that was cut short."""
     try:
-        shutil.rmtree(f"{folder}/data", ignore_errors=True)
         for name in sorted(os.listdir(folder), key=lambda name: name.endswith(".log")):
-            os.unlink(f"{folder}/{name}")
+            if os.path.isdir(path := f"{folder}/{name}"):
+                shutil.rmtree(path, ignore_errors=True)
+            else:
+                os.unlink(path)
         os.rmdir(folder)
     except OSError:
         pass  # A dying server is still writing there.
