@@ -298,6 +298,9 @@ class Modules(_ByIdentity):
             return False
         if issubclass(type(new), ModuleType) and object.__getattribute__(new, "__spec__"):
             return False
+        maker = sys.modules.get(type(new).__module__)
+        if "-packages" in (getattr(maker, "__file__", None) or "") and "mock" not in type(new).__module__:
+            return False  # A library's own kind of module.
         fix = f"monkeypatch.setitem(sys.modules, {key!r}, fake)"
         return Leak(key, f"left a fake in sys.modules[{key!r}]", fix)
 

@@ -75,7 +75,8 @@ class _Body(io.BytesIO):
     msg: Any = None
 
     def isclosed(self) -> bool:
-        return self.closed or self.tell() == len(self.getvalue())
+        """Never before a read has come up empty, which is when urllib3 frees the connection."""
+        return self.closed
 
 
 def _raw(part: object) -> bytes:
