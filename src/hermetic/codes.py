@@ -72,6 +72,11 @@ CODES = {
         "Commit, roll back or unlock before the test ends. Inside a transaction that a wider "
         "fixture opened, write within a savepoint and roll back to it.",
     ),
+    "X_DB_NOT_POSTGRES": (
+        "The app chose SQLite or another kind of database, usually because a variable that it reads "
+        "is unset. Its tests would have passed without ever reaching Postgres.",
+        "Set that variable under [tool.hermetic.env]. If SQLite is meant, set allow_sqlite = true.",
+    ),
     "X_DB_POLICY_EXEMPT": (
         "A table has row-level security policies that do not apply to the role the app connects "
         "as, so tests see rows that the policies are meant to hide.",
@@ -106,6 +111,11 @@ CODES = {
         "Read the server's last log lines in the cause. If it was killed for memory, use fewer "
         "workers.",
     ),
+    "X_DJANGO_TEST_RUNNER": (
+        "The Django settings name a TEST_RUNNER of their own. pytest never uses it, so whatever it "
+        "sets up is missing from the tests.",
+        "Move that set-up into an autouse session fixture in conftest.py.",
+    ),
     "X_INVARIANT": (
         "A hermetic helper was called in a way that it cannot serve.",
         "Follow the fix in the error.",
@@ -116,9 +126,13 @@ CODES = {
         "Correct what their output names, then run `hermetic doctor`.",
     ),
     "X_POSTGRES_PROVISION_FAILED": (
-        "No installed Postgres fits the configuration, and conda-forge's could not be installed.",
+        "No installed Postgres or Redis fits the configuration, and conda-forge's could not be installed.",
         "Check the `postgres` and `packages` keys and the network, install Postgres yourself, or "
         "set TEST_DATABASE_URL.",
+    ),
+    "X_REDIS_UNAVAILABLE": (
+        "The private Redis did not start, or stopped answering.",
+        "Read the cause. `hermetic doctor` repeats the attempt without running tests.",
     ),
     "X_TEST_DB_UNAVAILABLE": (
         "A private server did not start, or the server in TEST_DATABASE_URL could not be reached.",

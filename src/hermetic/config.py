@@ -1,6 +1,7 @@
 """Read and validate [tool.hermetic]."""
 
 import codecs
+import json
 import os
 import re
 import tomllib
@@ -13,6 +14,7 @@ from hermetic import instants
 from hermetic.errors import HermeticError, nearest
 
 PRIMARY = "db"
+TRIAL = "HERMETIC_TRIAL"
 TEST_TYPES = ("contract", "live", "job", "e2e", "eval")
 POSTGRES_MAJORS = range(14, 19)
 CLOCKS = ("frozen", "ticking", "real")
@@ -22,8 +24,10 @@ PLACEHOLDER = re.compile(r"(?<!\{)\{(\w+)\.(\w+)\}|\{(\{\w+\.\w+\})\}")
 
 _TOP_KEYS = (
     *("database", "databases", "env", "clock", "now", "seed", "tolerate_leaks"),
-    *("allow", "refuse", "kernel_seal"),
+    *("allow", "refuse", "kernel_seal", "app", "jobs", "redis"),
+    *("keep_rollback", "keep_rows", "real_clock", "allow_sqlite"),
 )
+_OBJECT = re.compile(r"[\w.]+:[\w.]+(\(\))?")
 _DATABASE_KEYS = ("migrate", "postgres", "packages", "reset", "role", "isolation", "collation")
 _SAVE_AS = "save it as UTF-8, without a byte-order mark"
 _TABLE_NAME = re.compile(r"(pytest[-_])?hermetic", re.I)
@@ -41,9 +45,9 @@ _TYPE_NAMES = {
 @dataclass(frozen=True)
 class Migration:
     kind: str
-    """One of "sql", "command" and "alembic"."""
+    """One of "sql", "command", "alembic", "django" and "metadata"."""
     source: tuple[str, ...]
-    """The SQL patterns, the command, or Alembic's configuration file if one was named."""
+    """What its key holds: patterns, a command, a file, a module or an object."""
     inputs: tuple[str, ...] = ()
 
 
@@ -77,6 +81,13 @@ class Config:
     allow: tuple[str, ...] = ()
     refuse: tuple[str, ...] = ()
     kernel_seal: bool = True
+    app: str | None = None
+    jobs: str | None = None
+    redis: bool = False
+    keep_rollback: tuple[str, ...] = ()
+    keep_rows: tuple[str, ...] = ()
+    real_clock: tuple[str, ...] = ()
+    allow_sqlite: bool = False
 
 
 def find_pyproject(start: Path) -> Path | None:
@@ -113,6 +124,7 @@ def load(start: Path) -> Config | None:
     if "hermetic" not in tools.content:
         return None
     top = tools.table("hermetic")
+    top.content.update(merged(top.content, trial().get("settings", {})))
     more = top.table("databases")
     for table in (top, more):
         for key in table.content:
@@ -124,14 +136,18 @@ def load(start: Path) -> Config | None:
     if "database" in top.content:
         databases[PRIMARY] = _database(PRIMARY, top.table("database"))
     for name in more.content:
-        if name == PRIMARY or not re.fullmatch(r"[a-z][a-z0-9_]{0,29}", name):
+        if name in (PRIMARY, "redis") or not re.fullmatch(r"[a-z][a-z0-9_]{0,29}", name):
             fix = f'use up to 30 of a-z, 0-9 and _; "{PRIMARY}" is [tool.hermetic.database]'
             raise more.invalid(name, "cannot name a database", fix)
         databases[name] = _database(name, more.table(name))
+    top.table("redis").only()
+    redis = "redis" in top.content
+    placeholders = [f"{{{name}.{part}}}" for name in databases for part in ADDRESS_PARTS]
+    placeholders += [f"{{redis.{part}}}" for part in ADDRESS_PARTS[:3] if redis]
     return Config(
         path.parent,
         databases,
-        _env(top.table("env"), databases),
+        _env(top.table("env"), placeholders),
         clock=top.choice("clock", CLOCKS) or "frozen",
         now=_now(top),
         seed=_seed(top),
@@ -139,7 +155,32 @@ def load(start: Path) -> Config | None:
         allow=top.strings("allow"),
         refuse=top.strings("refuse"),
         kernel_seal=top.get("kernel_seal", bool) is not False,
+        app=top.target("app"),
+        jobs=top.target("jobs"),
+        redis=redis,
+        keep_rollback=top.strings("keep_rollback"),
+        keep_rows=top.strings("keep_rows"),
+        real_clock=top.strings("real_clock"),
+        allow_sqlite=bool(top.get("allow_sqlite", bool)),
     )
+
+
+def trial() -> dict[str, Any]:
+    """The `settings` that `hermetic init --try` is trying, and the files to try them on `only`."""
+    path = os.environ.get(TRIAL)
+    return dict(json.loads(Path(path).read_bytes())) if path else {}
+
+
+def merged(settings: dict[str, Any], added: dict[str, Any]) -> dict[str, Any]:
+    result = dict(settings)
+    for key, content in added.items():
+        before = result.get(key)
+        if isinstance(content, dict) and isinstance(before, dict):
+            content = merged(before, content)
+        elif isinstance(content, list) and isinstance(before, list):
+            content = list(dict.fromkeys([*before, *content]))
+        result[key] = content
+    return result
 
 
 def _now(top: "_Table") -> int:
@@ -199,26 +240,32 @@ def _migration(parent: "_Table") -> Migration | None:
     given = parent.content.get("migrate")
     if given is None:
         return None
-    if given == "alembic":
-        return Migration("alembic", ())
-    forms = 'write migrate = "alembic", { sql = "db/*.sql" } or { command = "...", inputs = [...] }'
+    if given in ("alembic", "django"):
+        return Migration(given, ())
+    forms = (
+        'write migrate = "django", "alembic", { sql = "db/*.sql" }, { metadata = "shop.models:Base" }'
+        ' or { command = "...", inputs = [...] }'
+    )
     if not isinstance(given, dict):
         raise parent.invalid("migrate", f"cannot be {given!r}", forms)
-    table = parent.table("migrate").only("sql", "command", "alembic", "inputs")
+    table = parent.table("migrate").only(
+        "sql", "command", "alembic", "django", "metadata", "inputs"
+    )
     kinds = [key for key in given if key != "inputs"]
     if len(kinds) != 1:
-        raise parent.invalid("migrate", "needs exactly one of sql, command and alembic", forms)
+        raise parent.invalid("migrate", "needs exactly one way to migrate", forms)
     kind, inputs = kinds[0], table.strings("inputs")
     if kind == "command" and not inputs:
         fix = 'add inputs = ["migrations"], naming the files that the command reads'
         raise parent.invalid("migrate", "has a command but no inputs to cache it by", fix)
     if kind == "sql" and isinstance(given[kind], list) and given[kind]:
         return Migration(kind, table.strings(kind), inputs)
-    return Migration(kind, (table.text(kind) or "",), inputs)
+    return Migration(
+        kind, ((table.target if kind == "metadata" else table.text)(kind) or "",), inputs
+    )
 
 
-def _env(table: "_Table", databases: Iterable[str]) -> dict[str, str]:
-    valid = [f"{{{name}.{part}}}" for name in databases for part in ADDRESS_PARTS]
+def _env(table: "_Table", valid: list[str]) -> dict[str, str]:
     for name in table.content:
         content = table.get(name, str) or ""
         if not name or "=" in name or "\0" in name + content:
@@ -253,7 +300,9 @@ class _Table:
     def only(self, *keys: str) -> "_Table":
         for key in self.content:
             if key not in keys:
-                fix = f"did you mean `{nearest(key, keys)}`? Valid here: {', '.join(keys)}"
+                fix = "remove it, since this table takes none"
+                if keys:
+                    fix = f"did you mean `{nearest(key, keys)}`? Valid here: {', '.join(keys)}"
                 raise self.invalid(key, "is not a known key", fix)
         return self
 
@@ -279,6 +328,12 @@ class _Table:
         found = self.get(key, str)
         if found is not None and (not found.strip() or "\0" in found):
             raise self.invalid(key, "is blank or holds NUL", "give it a value, or remove it")
+        return found
+
+    def target(self, key: str) -> str | None:
+        found = self.text(key)
+        if found is not None and not _OBJECT.fullmatch(found):
+            raise self.invalid(key, "does not name an object", f'write {key} = "shop.module:name"')
         return found
 
     def strings(self, key: str) -> tuple[str, ...]:

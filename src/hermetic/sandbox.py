@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING
 
-from hermetic import cache, children, ledger, runfolder
+from hermetic import cache, children, layout, ledger, runfolder
 from hermetic.config import PRIMARY, Config, DatabaseConfig
 from hermetic.database import drivers, install
 from hermetic.determinism import surroundings
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from hermetic.database.changes import Change
     from hermetic.database.handle import Database
     from hermetic.database.isolation import Isolation
+    from hermetic.redis.keys import Keys
 
 _open: "list[Sandbox]" = []
 
@@ -73,27 +74,55 @@ class Sandbox:
             self._put(sealing.note_foreign_ports(self.gate.policy))
             self._resources.callback(surroundings.heed_variables)
             self._put(surroundings.variables(self.config))  # First, since migrations inherit them.
+            self._put(layout.django_environment(self.config))
+            redis = self._start_redis() if self.config.redis else None
             for database in self.config.databases.values():
-                self.hosts[database.name] = host = self._host(database)
-                self._resources.callback(host.close)
+                self._add_host(database)
             if self.hosts:
                 scratch.sweep()
                 cache.sweep_deleted_projects()
-            for name, host in self.hosts.items():
-                host.set_dial(self.controls.timeline.dial)
-                if standby:
-                    host.standby()
-                else:
-                    host.start()
-                    self._isolate(name, host)
+            self._standby = standby
+            for host in self.hosts.values():
+                self._start(host)
             self.controls.open(self._folder)
             self._resources.callback(self.controls.close)
+            if redis:
+                self.controls.leaks.watchers.append(redis)
             self._set_environment()
             _open.append(self)
             self._resources.callback(_open.remove, self)
         except BaseException:
             self.close()
             raise
+
+    def add(self, database: DatabaseConfig) -> None:
+        """One more, which the app turns out to have."""
+        self._start(host := self._add_host(database))
+        host.prepare()
+        self._set_environment()
+        self.gate.policy.databases.append((host.app.host, host.app.port))
+        self.gate.policy.publish()
+
+    def _add_host(self, database: DatabaseConfig) -> Host:
+        self.hosts[database.name] = host = self._host(database)
+        self._resources.callback(host.close)
+        return host
+
+    def _start(self, host: Host) -> None:
+        host.set_dial(self.controls.timeline.dial)
+        if self._standby:
+            host.standby()
+        else:
+            host.start()
+            self._isolate(host.database.name, host)
+
+    def _start_redis(self) -> "Keys":
+        from hermetic.redis.keys import Keys
+        from hermetic.redis.server import Server
+
+        server = self._resources.enter_context(closing(Server(self._folder)))
+        self._put({environment.REDIS_PORT: str(server.port)})
+        return Keys(server)
 
     def seal(self, supervisor: Supervisor) -> None:
         """Seal this process and its children until it exits, which is later than `close`."""
@@ -105,6 +134,7 @@ class Sandbox:
 
     def wake(self) -> None:
         """Do what `standby` put off."""
+        self._standby = False
         for name, host in self.hosts.items():
             host.wake()
             self._isolate(name, host)
@@ -195,7 +225,8 @@ class Sandbox:
         """
         self._exit(scope)
         self._last_left = scope
-        errors = self.controls.forget(scope)  # First, since a stray patch could break the undo.
+        # First, since a stray patch could break the undo.
+        errors = self.controls.forget(scope, self._heir(scope, self.config.databases.get(PRIMARY)))
         self._turn_gate(self.current)
         self.gate.forget(scope)
         try:
@@ -223,14 +254,23 @@ class Sandbox:
     def _undo(self, scope: Scope, isolation: "Isolation") -> list[HermeticError]:
         database = isolation.host.database
         self.databases[database.name]._leave(scope)
-        if database.reset == "test" or scope.width == "block":
-            return isolation.undo(scope)
-        heir = self.run if database.reset == "never" else scope.file
-        if heir is None:
+        if (heir := self._heir(scope, database)) is None:
             return isolation.undo(scope)
         isolation.settle(scope, lasting=True)
         isolation.hand_over(scope, heir)
         return []
+
+    def _heir(self, scope: Scope, database: DatabaseConfig | None) -> Scope | None:
+        """Who takes over the scope's rows, if they are not to be undone."""
+        if database is None or scope.width == "block":
+            return None
+        if database.reset == "never":
+            return self.run
+        return (
+            scope.file
+            if scope.file and (database.reset == "module" or scope.file.keeps_rows)
+            else None
+        )
 
     def abandon(self, scope: Scope) -> None:
         """End the current scope without undoing it, because the run is ending too."""

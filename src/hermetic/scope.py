@@ -17,6 +17,8 @@ class Scope:
     """The module that takes over its rows under reset = "module"."""
     key: str | None = None
     """What its random values are drawn from. With None, they go on from the scope around it."""
+    keeps_rows: bool = False
+    """For a module that `keep_rows` lists."""
 
     @property
     def rank(self) -> int:

@@ -11,6 +11,7 @@ import sys
 from hermetic import children
 from hermetic.database import drivers
 from hermetic.network import portable
+from hermetic.patching import when_imported
 
 _HELPERS = ("from multiprocessing.resource_tracker ", "from multiprocessing.forkserver ")
 
@@ -27,10 +28,17 @@ def join() -> None:
     if path := os.environ.get(children.SANDBOX):
         _follow(path)
         portable.join(path)
+        when_imported("django.db.utils", _point_django)
     if log := os.environ.get("HERMETIC_READS"):
         from hermetic.boot import reads
 
         reads.record(log)
+
+
+def _point_django(utils: object) -> None:
+    from hermetic.integrations.django import aliases
+
+    aliases.install(utils)
 
 
 def _follow(path: str) -> None:

@@ -8,7 +8,10 @@ from typing import Any
 
 
 def record(log: str) -> None:
-    """Append `r`, `w` or `l` (listed) and a path, or `e` and a variable, NUL-terminated."""
+    """Append `r`, `w` or `l` (listed) and a path, or `e` and a variable, NUL-terminated.
+
+    A script of ours may add `i` and a path that was read but does not matter.
+    """
     try:
         descriptor = os.open(log, os.O_WRONLY | os.O_APPEND)
     except OSError:

@@ -33,7 +33,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     as_json = "--json" in own
     try:
         options = _parser().parse_args([word for word in own if word != "--json"])
-        if passed_on and options.command not in ("test", "db"):
+        if passed_on and options.command not in ("test", "db", "init"):
             cause = f"hermetic {options.command} takes nothing after --"
             raise HermeticError("X_USAGE", cause, f"hermetic {options.command} --help")
         options.json, options.passed_on = as_json, passed_on

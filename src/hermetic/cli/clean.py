@@ -46,7 +46,8 @@ def _clean_binaries(home: Path) -> int:
     with cache.exclusively(home, wait=False) as held:
         if not held:
             return 0
-        prefixes = [marker.parent for marker in home.glob("[0-9][0-9]*/conda-meta")]
+        markers = (*home.glob("[0-9][0-9]*/conda-meta"), *home.glob("valkey/conda-meta"))
+        prefixes = [marker.parent for marker in markers]
         for folder in (*prefixes, home / "downloads/index", home / "downloads/packages"):
             shutil.rmtree(folder, ignore_errors=True)
     return len(prefixes)

@@ -11,6 +11,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Result:
+    from hermetic import layout
+    from hermetic.adoption import survey
     from hermetic.database import policies
     from hermetic.sandbox import Sandbox
 
@@ -39,6 +41,10 @@ def run(options: argparse.Namespace) -> Result:
             result.findings += [
                 e.finding() for e in policies.exemptions(database, host.database.table)
             ]
+    if config.redis:
+        result.lines.append("redis: a private server for each worker")
+    if layout.django_environment(config) and (runner := survey.take(config.root).test_runner):
+        result.findings.append(survey.ignored_runner(runner).finding())
     if not config.databases:
         result.lines.append("database: skipped, as there is no [tool.hermetic.database]")
     return result

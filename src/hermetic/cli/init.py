@@ -1,66 +1,138 @@
-"""hermetic init"""
+"""hermetic init [--try] [-- pytest arguments]"""
 
 import argparse
 import json
-import re
+import os
+import sys
+import tempfile
 import tomllib
+from collections.abc import Collection
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from hermetic import config
-from hermetic.cli.result import Result
-from hermetic.errors import HermeticError
+from hermetic.cli.result import Result, project
+from hermetic.cli.test import run_pytest
+from hermetic.errors import HermeticError, tail
 
-_SQL_FOLDERS = (
-    *("migrations", "db/migrations", "db/migration", "sql/migrations", "supabase/migrations"),
-    *("prisma/migrations", "db", "sql", "schema"),
-)
-_SQL_PATTERNS = ("*.up.sql", "*/up.sql", "*/migration.sql", "*.sql")
-# psql would run a migration's way back right after it, and leave an empty schema.
-_UNDO_NAME = re.compile(r"[._](down|undo|rollback)\.sql$|^U\d.*__", re.I)
-_UNDO_SECTION = re.compile(rb"^-- *(migrate:down|\+goose down|\+migrate down)", re.I | re.M)
-_BY_COMMAND = 'migrate = { command = "...", inputs = ["..."] }'
+_MOST_LISTED = 10
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    pass
+    parser.add_argument(
+        "--try",
+        dest="trying",
+        action="store_true",
+        help="then run the tests, and write the narrowest settings under which they pass",
+    )
+    parser.epilog = "With --try, arguments after -- go to pytest."
 
 
 def run(options: argparse.Namespace) -> Result:
+    from hermetic.adoption import choices, survey
+
+    if options.passed_on and not options.trying:
+        raise HermeticError(
+            "X_USAGE", "only --try takes arguments after --", "hermetic init --help"
+        )
     path = config.find_pyproject(Path.cwd()) or Path.cwd() / "pyproject.toml"
+    result = Result(data={"path": str(path), "written": False})
     if config.load(path.parent):
-        data = {"path": str(path), "written": False}
-        return Result(data=data, lines=[f"{path} already has [tool.hermetic]; nothing changed."])
-    tools = config.read_pyproject(path).get("tool", {}) if path.is_file() else {}
-    migrate, reason = _migration(path.parent, has_alembic="alembic" in tools)
-    table = "[tool.hermetic.database]\n" + (f"migrate = {migrate}\n" if migrate else "")
-    _append(path, table)
-    return Result(
-        data={"path": str(path), "written": True, "table": table},
-        lines=[f"Added to {path}:", "", table, reason, "Check it with: hermetic doctor"],
+        result.lines.append(f"{path} already has [tool.hermetic].")
+    else:
+        tools = config.read_pyproject(path).get("tool", {}) if path.is_file() else {}
+        found = survey.take(path.parent)
+        table, reasons = choices.table(path.parent, found, has_alembic="alembic" in tools)
+        _append(path, table)
+        result.data |= {"written": True, "table": table, "reasons": reasons}
+        result.lines += [f"Added to {path}:", "", table, *reasons]
+        if not options.trying:
+            more = ", and then: hermetic init --try" if found.has_tests else ""
+            result.lines.append(f"Check it with: hermetic doctor{more}")
+    if options.trying:
+        _try(path, options.passed_on, result)
+    return result
+
+
+def _try(path: Path, arguments: list[str], result: Result) -> None:
+    from hermetic import layout
+    from hermetic.adoption import trial
+
+    settings = project()
+    database, django = (
+        config.PRIMARY in settings.databases,
+        bool(layout.django_environment(settings)),
     )
+    outcome = trial.search(partial(_run_suite, arguments), database=database, django=django)
+    left_out = _amend(path, outcome.settings)
+    result.data |= {"settings": outcome.settings, "work": outcome.work}
+    for work in outcome.work:
+        verb = "Would need" if work["setting"] in left_out else "Set"
+        setting = f"{work['setting']} = {json.dumps(work['value'])}"
+        result.lines += ["", f"{verb} {setting}. To do: {work['todo']}.", *_some(work["tests"])]
+    if outcome.failing:
+        cause = "\n".join(
+            ["these fail whichever control is lifted:", *_some(sorted(outcome.failing))]
+        )
+        result.findings.append(
+            HermeticError("X_TEST_FAILED", cause, "run pytest to see why").finding()
+        )
+    elif not left_out:
+        result.lines += ["", "The tests pass."]
 
 
-def _migration(root: Path, *, has_alembic: bool) -> tuple[str | None, str]:
-    if has_alembic or (root / "alembic.ini").is_file():
-        return '"alembic"', "Found Alembic."
-    for ini in sorted(root.glob("[!.]*/alembic.ini")):
-        name = json.dumps(ini.relative_to(root).as_posix(), ensure_ascii=False)
-        return f"{{ alembic = {name} }}", "Found Alembic."
-    patterns = [f"{folder}/{names}" for folder in _SQL_FOLDERS for names in _SQL_PATTERNS]
-    for pattern in (*patterns, "schema.sql"):
-        any_case = pattern.removesuffix("sql") + "[sS][qQ][lL]"
-        files = [path for path in root.glob(any_case) if path.is_file()]
-        if any(map(_undoes, files)):
-            return None, f"{pattern} also holds down migrations, so add your tool: {_BY_COMMAND}"
-        if files:
-            return f'{{ sql = "{pattern}" }}', f"Found {pattern}."
-    return None, f"Found no migrations, so tests start on an empty database. Or add: {_BY_COMMAND}"
+def _run_suite(
+    arguments: list[str], settings: dict[str, Any], only: Collection[str]
+) -> dict[str, Any]:
+    with tempfile.NamedTemporaryFile("w") as plan, tempfile.TemporaryFile() as output:
+        print(json.dumps({"settings": settings, "only": [*only]}), file=plan, flush=True)
+        variables = os.environ | {config.TRIAL: plan.name}
+        status, report = run_pytest([*arguments, "--maxfail=0"], variables, output)
+        if status and not report["failed"]:
+            for finding in report["findings"]:
+                raise HermeticError(**finding)
+            output.seek(0)
+            cause = (
+                f"pytest exited with {status}:\n{tail(output.read().decode(errors='replace'), 20)}"
+            )
+            raise HermeticError("X_TEST_FAILED", cause, "run pytest to see more")
+    counts = ", ".join(f"{count} {name}" for name, count in report["counts"].items())
+    print(f"hermetic: with {', '.join(settings) or 'no more settings'}: {counts}", file=sys.stderr)
+    return dict(report["failed"])
 
 
-def _undoes(path: Path) -> bool:
-    from hermetic.postgres.recipe import read
+def _some(tests: list[str]) -> list[str]:
+    more = [f"and {len(tests) - _MOST_LISTED} more"] if len(tests) > _MOST_LISTED else []
+    return [f"  {test or 'at start-up'}" for test in tests[:_MOST_LISTED] + more]
 
-    return bool(_UNDO_NAME.search(path.name) or _UNDO_SECTION.search(read(path)))
+
+def _amend(path: Path, settings: dict[str, Any]) -> list[str]:
+    """Add keys and lengthen lists. Returns the keys that it left alone, as they had a value."""
+    import tomlkit
+
+    if not settings:
+        return []
+    before = path.read_bytes().decode()
+    document: Any = tomlkit.parse(before.replace("\r\n", "\n"))
+    top, left_out = document["tool"]["hermetic"], []
+    entries = [(top["database"], *pair) for pair in settings.get("database", {}).items()]
+    entries += [(top, *pair) for pair in settings.items() if pair[0] != "database"]
+    for table, key, content in entries:
+        if key not in table:
+            is_long = isinstance(content, list) and len(content) > 2
+            table[key] = tomlkit.item(content).multiline(True) if is_long else content
+        elif isinstance(content, list):
+            table[key].extend([entry for entry in content if entry not in table[key]])
+        else:
+            left_out.append(key)
+    after = tomlkit.dumps(document).replace("\n", "\r\n" if "\r\n" in before else "\n")
+    try:
+        path.write_bytes(after.encode())
+    except OSError as error:
+        cause = f"the settings cannot be added to {path.name}: {error.strerror}"
+        raise HermeticError("X_CONFIG_INVALID", cause, f"add them yourself: {settings}") from None
+    return left_out
 
 
 def _append(path: Path, table: str) -> None:

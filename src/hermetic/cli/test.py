@@ -11,7 +11,7 @@ import tempfile
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from hermetic import config
 from hermetic.cli import foreground
@@ -61,7 +61,9 @@ def run(options: argparse.Namespace) -> Result:
         if rounds > 1:
             print(f"hermetic: round {number} of {rounds}", file=sys.stderr, flush=True)
         shuffle = [f"--hermetic-shuffle={secrets.randbelow(2**32)}"] if options.shuffle else []
-        result = _pytest([*shuffle, *arguments], variables, as_json=options.json)
+        result = _result(
+            *run_pytest([*shuffle, *arguments], variables, sys.stderr if options.json else None)
+        )
         if rounds > 1:
             result.data["rounds"] = number
         if result.findings:
@@ -79,14 +81,21 @@ def _arguments(options: argparse.Namespace) -> list[str]:
     return ["--keep-db", *arguments] if options.keep_db else arguments
 
 
-def _pytest(arguments: list[str], variables: dict[str, str], *, as_json: bool) -> Result:
-    results: dict[str, Any] = {"findings": [], "counts": {}, "replay": None}
+def run_pytest(
+    arguments: list[str], variables: dict[str, str], output: IO[Any] | None
+) -> tuple[int, dict[str, Any]]:
+    """Its exit status, and its report."""
+    results: dict[str, Any] = {"findings": [], "counts": {}, "failed": {}, "replay": None}
     with tempfile.TemporaryDirectory(prefix="hermetic-") as folder:
         report = Path(folder, "report.json")
         command = [sys.executable, "-m", "pytest", f"--hermetic-report={report}", *arguments]
-        status = foreground.run(command, env=variables, stdout=sys.stderr if as_json else None)
+        status = foreground.run(command, env=variables, stdout=output)
         with suppress(FileNotFoundError):
-            results = json.loads(report.read_bytes())
+            results |= json.loads(report.read_bytes())
+    return status, results
+
+
+def _result(status: int, results: dict[str, Any]) -> Result:
     result = Result(list(results["findings"]), {"counts": results["counts"]}, already_shown=True)
     if results["replay"]:
         result.data["replay"] = results["replay"]

@@ -95,8 +95,7 @@ class Controls:
             self._interrupted[scope] = _Streams(python, seed, children, self.reseed(scope.key))
         else:
             self.reseed(scope.key)
-        if scope.width != "block":
-            self.leaks.enter(scope)
+        self.leaks.enter(scope)
 
     def reseed(self, key: str) -> list[int | None]:
         """Start every stream afresh, and return where those of the databases were."""
@@ -111,10 +110,10 @@ class Controls:
         for n, server in enumerate(self.servers):
             server.expect(randomness.derive(self._config.seed, key) + n * _APART)
 
-    def forget(self, scope: Scope) -> list[HermeticError]:
+    def forget(self, scope: Scope, heir: Scope | None = None) -> list[HermeticError]:
         """Undo a scope's moves and leaks. `resume` follows."""
         self.timeline.forget(scope)
-        return self.leaks.leave(scope)
+        return self.leaks.leave(scope, heir)
 
     def resume(self, scope: Scope, after: Scope, *, in_sql: bool) -> None:
         """Go on with a scope from where it was when `after` interrupted it."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from hermetic.determinism import registries, watchers
-from hermetic.determinism.watchers import MISSING, Leak, State, Watcher
+from hermetic.determinism.watchers import MISSING, Cache, Leak, State, Watcher
 from hermetic.errors import HermeticError
 from hermetic.scope import Scope
 
@@ -49,22 +49,27 @@ class LeakGuard:
             if name not in self._registries or self._registries[name].container is not container:
                 self._registries[name] = watchers.Registry(name, container)
         fresh, self._fresh = self._fresh, False
-        everything = (*self.watchers, *self._registries.values())
+        everything = [*self.watchers, *self._registries.values()]
+        if scope.width == "block":
+            everything = [watcher for watcher in everything if isinstance(watcher, Cache)]
         before = {watcher: watcher.glance() if fresh else watcher.read() for watcher in everything}
         self._visits.append(_Visit(scope, before))
 
     def pause(self, scope: Scope) -> None:
         if visit := self._end(scope):
             changes: Changes = {}
+            self._include_late(visit)
             for watcher in visit.before:
                 changes |= self._changes(visit, watcher)
             self._standing[scope] = changes
             self._pass_on(visit)
 
-    def leave(self, scope: Scope) -> list[HermeticError]:
+    def leave(self, scope: Scope, heir: Scope | None) -> list[HermeticError]:
+        """If the scope's rows go to an `heir`, so do its caches."""
         visit = self._end(scope)
         if visit is None:
             return []
+        self._include_late(visit)
         standing = self._standing.pop(scope, None)
         leaks = []
         # What a session fixture leaves can reach no test.
@@ -72,6 +77,10 @@ class LeakGuard:
             changes = self._changes(visit, watcher)
             if standing:
                 changes = _still_standing(watcher, standing, changes)
+            if heir and isinstance(watcher, Cache):
+                kept = self._standing.setdefault(heir, {})
+                kept |= {key: (kept.get(key, pair)[0], pair[1]) for key, pair in changes.items()}
+                continue
             for (_, key), (old, new) in changes.items():
                 verdict = watcher.judge(key, old, new)
                 if isinstance(verdict, Leak):
@@ -80,13 +89,24 @@ class LeakGuard:
                     leaks.append(verdict)
                 if verdict:
                     watcher.mend(key, old, visit.before[watcher])
-                    watcher.read()
+            if changes:
+                watcher.read()
         self._pass_on(visit)
         self._fresh = not self._visits and scope.width != "session"
         return [_error(scope, leaks)] if leaks else []
 
     def _end(self, scope: Scope) -> _Visit | None:
-        return self._visits.pop() if self._visits and self._visits[-1].scope is scope else None
+        """Also those of checkpoints that were entered within it and never left."""
+        while any(visit.scope is scope for visit in self._visits):
+            if (visit := self._visits.pop()).scope is scope:
+                return visit
+        return None
+
+    def _include_late(self, visit: _Visit) -> None:
+        """A cache whose library was loaded meanwhile began empty."""
+        for watcher in self.watchers:
+            if watcher not in visit.before and isinstance(watcher, Cache):
+                visit.before[watcher] = {}
 
     @staticmethod
     def _changes(visit: _Visit, watcher: Watcher) -> Changes:
@@ -101,6 +121,7 @@ class LeakGuard:
     def _pass_on(self, ended: _Visit) -> None:
         """What a fixture did is no doing of the scopes that it interrupted."""
         for visit in self._visits:
+            self._include_late(visit)
             for watcher, before in ended.before.items():
                 after = watcher.read()
                 if watcher in visit.before and (keys := watcher.differences(before, after)):
@@ -114,7 +135,8 @@ class LeakGuard:
     def importing(self) -> Iterator[None]:
         """What a module does when it is first imported is done for good, and by no test."""
         visits = self._visits[:]
-        states = {watcher: watcher.read() for watcher in (visits[-1].before if visits else ())}
+        watched = {watcher for visit in visits for watcher in visit.before}
+        states = {watcher: watcher.read() for watcher in watched if not isinstance(watcher, Cache)}
         yield
         for watcher, before in states.items():
             after = watcher.read()

@@ -61,8 +61,15 @@ class Watcher(ABC):
         return bool(before.get(key, MISSING) == after.get(key, MISSING))
 
 
-def _how(old: object, new: object) -> str:
+def how(old: object, new: object) -> str:
     return "added" if old is MISSING else "removed" if new is MISSING else "changed"
+
+
+class Cache(Watcher):
+    """State that follows the rows: it is put back without a word, also after a checkpoint."""
+
+    def judge(self, key: Any, old: Any, new: Any) -> bool:
+        return True
 
 
 class Environment(Watcher):
@@ -108,7 +115,7 @@ class Environment(Watcher):
         lazy, line = self._setters.get(key, (False, None))
         name = os.fsdecode(key)
         fix = f"monkeypatch.{f'delenv({name!r})' if new is MISSING else f'setenv({name!r}, ...)'}"
-        return not lazy and Leak(name, f"{_how(old, new)} os.environ[{name!r}]", fix, line)
+        return not lazy and Leak(name, f"{how(old, new)} os.environ[{name!r}]", fix, line)
 
 
 def _is_lazy(frame: FrameType) -> bool:
@@ -242,7 +249,7 @@ class Freezes(Watcher):
         )
 
 
-class _ByIdentity(Watcher):
+class ByIdentity(Watcher):
     def differences(self, before: State, after: State) -> list[Any]:
         return (
             []
@@ -255,7 +262,7 @@ class _ByIdentity(Watcher):
         return old is new or (type(old) is type(new) in (str, int, float, bytes) and old == new)
 
 
-class Modules(_ByIdentity):
+class Modules(ByIdentity):
     def __init__(self) -> None:
         self._modules: list[object] = []
         self._state: State = {}
@@ -299,13 +306,16 @@ class Modules(_ByIdentity):
         if issubclass(type(new), ModuleType) and object.__getattribute__(new, "__spec__"):
             return False
         maker = sys.modules.get(type(new).__module__)
-        if "-packages" in (getattr(maker, "__file__", None) or "") and "mock" not in type(new).__module__:
+        if (
+            "-packages" in (getattr(maker, "__file__", None) or "")
+            and "mock" not in type(new).__module__
+        ):
             return False  # A library's own kind of module.
         fix = f"monkeypatch.setitem(sys.modules, {key!r}, fake)"
         return Leak(key, f"left a fake in sys.modules[{key!r}]", fix)
 
 
-class Registry(_ByIdentity):
+class Registry(ByIdentity):
     """A mapping by its keys, a set by its members, and a list by its items' identities."""
 
     def __init__(self, name: str, container: Any) -> None:
@@ -343,4 +353,4 @@ class Registry(_ByIdentity):
             shown = old if new is MISSING else new
         entry = getattr(shown, "__qualname__", None) or repr(shown)[:80]
         fix = "a fixture that undoes it, or monkeypatch.setitem(...)"
-        return Leak(self.name, f"{_how(old, new)} {entry} in the registry {self.name}", fix)
+        return Leak(self.name, f"{how(old, new)} {entry} in the registry {self.name}", fix)

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from hermetic.hooks import around
 from hermetic.network import seal
-from hermetic.network.hooks import around
 
 
 def _hurry(owner: Any, name: str) -> None:

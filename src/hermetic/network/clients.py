@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from hermetic.hooks import around
 from hermetic.network import places, seal
-from hermetic.network.hooks import around
 from hermetic.network.seal import Intent
 
 in_flight: dict[int, Intent] = {}

@@ -4,8 +4,8 @@ import socket
 from contextlib import suppress
 from typing import Any
 
+from hermetic.hooks import around
 from hermetic.network import places, seal, sockets
-from hermetic.network.hooks import around
 from hermetic.network.policy import LOOPBACK, numeric
 
 

@@ -6,8 +6,8 @@ import socket
 import sys
 from typing import Any
 
+from hermetic.hooks import around
 from hermetic.network import places, policy, seal, traps
-from hermetic.network.hooks import around
 from hermetic.network.policy import LOOPBACK, PLACEHOLDER, is_loopback, numeric
 
 _INTERNET = (socket.AF_INET, socket.AF_INET6)

@@ -9,8 +9,8 @@ import os
 import threading
 from typing import Any
 
+from hermetic.hooks import around
 from hermetic.network import seal, sockets
-from hermetic.network.hooks import around
 from hermetic.network.policy import numeric
 
 # A client sends no name for an address, and the server could not tell which certificate it wants.

@@ -11,6 +11,7 @@ from hermetic.determinism.clock import Move
 from hermetic.determinism.controls import Markers
 from hermetic.determinism.shared import MODES
 from hermetic.errors import HermeticError, nearest
+from hermetic.plugin import selection
 from hermetic.postgres import dials
 from hermetic.sandbox import Sandbox
 from hermetic.scope import WIDTHS
@@ -40,9 +41,14 @@ class MarkerReader:
 
     def _read(self, item: pytest.Item) -> Markers:
         found = [pair for pair in item.iter_markers_with_node() if pair[1].name in _NAMES]
-        if not found:
-            return _NONE
+        config = self._sandbox.config
         moves: list[Move] = []
+        if entry := selection.listed(item, config.root, config.real_clock):
+            moves.append(
+                Move(WIDTHS.index("test" if "::" in entry else "module"), MODES.index("real"))
+            )
+        elif not found:
+            return _NONE
         zones, locales = [], []
         for node, mark in found:
             width = next((width for kind, width in _WIDTH_OF if isinstance(node, kind)), "package")

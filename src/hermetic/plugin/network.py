@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from hermetic import ledger
+from hermetic import hooks, ledger
 from hermetic.doubles.mail import Mail
 from hermetic.errors import HermeticError
-from hermetic.integrations import django_mail
-from hermetic.network import hooks
+from hermetic.integrations.django import mail as django_mail
 from hermetic.network.handle import Network
 from hermetic.network.kernel.launch import Supervisor
 from hermetic.plugin.order import steady_id

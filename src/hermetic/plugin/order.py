@@ -8,7 +8,7 @@ from collections.abc import Generator
 import pytest
 
 from hermetic import instants
-from hermetic.config import Config
+from hermetic.config import Config, trial
 from hermetic.determinism import randomness, replays
 from hermetic.errors import HermeticError
 
@@ -38,6 +38,8 @@ class Order:
         self, config: pytest.Config, items: list[pytest.Item]
     ) -> Generator[None]:
         yield
+        if only := trial().get("only"):
+            items[:] = [item for item in items if item.nodeid.partition("::")[0] in only]
         if (number := config.option.hermetic_shuffle) is not None:
             # A file's tests stay together, and so do a class's, since they share fixtures.
             items.sort(

@@ -3,7 +3,7 @@
 import json
 import shlex
 from collections import Counter
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +17,8 @@ Finding = dict[str, str | None]
 Report = pytest.TestReport | pytest.CollectReport
 
 
-def write(
-    path: Path, findings: Sequence[Finding], counts: Mapping[str, int], replay: str | None = None
-) -> None:
-    path.write_text(json.dumps({"findings": findings, "counts": counts, "replay": replay}))
+def write(path: Path, findings: Sequence[Finding], **more: object) -> None:
+    path.write_text(json.dumps({"findings": findings, **more}))
 
 
 def fail_with(report: Report, errors: Sequence[HermeticError]) -> None:
@@ -45,6 +43,7 @@ def _note(report: Report, errors: Sequence[HermeticError]) -> None:
     """xdist carries a report's extra attributes to the controller."""
     findings = [error.finding() | {"at": error.at or report.nodeid} for error in errors]
     vars(report).setdefault("hermetic_findings", []).extend(findings)
+    vars(report).setdefault("hermetic_meta", []).extend(error.meta for error in errors)
 
 
 class Results:
@@ -52,6 +51,7 @@ class Results:
         self._path = path
         self._findings: list[Finding] = []
         self._counts: Counter[str] = Counter()
+        self._failed: dict[str, list[object]] = {}
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
@@ -88,6 +88,7 @@ class Results:
     def _count(self, report: Report, outcome: str) -> None:
         self._counts[outcome] += 1
         if self._path:
+            self._failed.setdefault(report.nodeid, []).extend(getattr(report, "hermetic_meta", ()))
             crash = getattr(report.longrepr, "reprcrash", None)
             cause = crash.message if crash else report.longreprtext
             failed = HermeticError("X_TEST_FAILED", cause, f"pytest {shlex.quote(report.nodeid)}")
@@ -96,7 +97,10 @@ class Results:
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self._path and not hasattr(session.config, "workerinput"):
-            write(self._path, self._findings, self._counts, session.config.stash.get(REPLAY, None))
+            replay = session.config.stash.get(REPLAY, None)
+            write(
+                self._path, self._findings, counts=self._counts, failed=self._failed, replay=replay
+            )
 
 
 def _mask(report: Report) -> None:

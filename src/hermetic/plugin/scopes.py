@@ -8,6 +8,7 @@ from typing import Any
 import pytest
 
 from hermetic.errors import HermeticError
+from hermetic.plugin import selection
 from hermetic.plugin.markers import MarkerReader
 from hermetic.plugin.order import steady_id
 from hermetic.sandbox import Sandbox
@@ -37,8 +38,10 @@ class Boundaries:
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None]:
         __tracebackhide__ = True
         self._tearing_down = self._run_is_ending = False
-        if self._by_module and self._file is None:
-            self._file = Scope(item.nodeid.partition("::")[0], "module")
+        config = self._sandbox.config
+        listed = bool(selection.listed(item, config.root, config.keep_rows))
+        if (self._by_module or listed) and self._file is None:
+            self._file = Scope(item.nodeid.partition("::")[0], "module", keeps_rows=listed)
         self._test = Scope(item.nodeid, "test", self._file, self._key(steady_id(item)))
         self._bad_marker = self._markers.declare(item)
         self._noting(self._sandbox.enter, self._test)

@@ -5,20 +5,22 @@ import os
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from hermetic import config as configuration
-from hermetic import patching
+from hermetic import layout, patching
 from hermetic.determinism import replays
 from hermetic.errors import HermeticError
-from hermetic.integrations import pools
+from hermetic.integrations import installation
 from hermetic.network import sealing
 from hermetic.network.kernel.launch import Supervisor
 from hermetic.plugin import (
     database,
     determinism,
+    django,
     fixtures,
     logs,
     network,
@@ -46,6 +48,7 @@ def activate(config: pytest.Config) -> None:
         if options.hermetic_replay:
             project = replays.load(Path(options.hermetic_replay)).applied_to(project)
         patching.lead()
+        _heed_pytest_django(options)
         idle = any(getattr(options, name, False) for name in _RUNS_NO_TEST)
         controller = _is_controller(options)
         supervisor = Supervisor(_no_kernel_layer(project))
@@ -60,7 +63,7 @@ def activate(config: pytest.Config) -> None:
         sandbox.gate.policy.open = True  # Each seals itself, and this process must reach them.
     sandbox.seal(supervisor)
     config.add_cleanup(logs.show())
-    sandbox.on_new_schema.append(pools.expire)
+    installation.install(sandbox)
     config.stash[fixtures.SANDBOX] = sandbox
     config.stash[fixtures.SEAL] = network.Seal(sandbox, supervisor)
     register = config.pluginmanager.register
@@ -73,6 +76,19 @@ def activate(config: pytest.Config) -> None:
     register(database.DatabaseReports(sandbox, boundaries), "hermetic-database")
     register(results.Results(report), "hermetic-results")
     register(config.stash[fixtures.SEAL], "hermetic-network")
+    if configuration.PRIMARY in sandbox.hosts:
+        register(
+            framework := django.Django(sandbox, partial(_usage_error, report)), "hermetic-django"
+        )
+        framework.set_up_alone(config)
+
+
+def _heed_pytest_django(options: Namespace) -> None:
+    """It acts on these options only after we have migrated."""
+    names = {"ds": layout.DJANGO_SETTINGS, "dc": layout.DJANGO_CONFIGURATION}
+    for option, name in (names | {"nomigrations": layout.NO_MIGRATIONS}).items():
+        if given := getattr(options, option, None):
+            os.environ[name] = str(given)
 
 
 def _no_kernel_layer(project: configuration.Config) -> str | None:
@@ -115,14 +131,18 @@ def _as_usage_error(report: Path | None) -> Iterator[None]:
     try:
         yield
     except HermeticError as error:
-        if report:
-            results.write(report, [error.finding()], {})
-        usage = pytest.UsageError(str(error))
-        # Of a worker that fails this early, xdist passes on only the text of the traceback.
-        usage.add_note(_FINDING + json.dumps(error.finding()))
-        raise usage from None
+        raise _usage_error(report, error) from None
     except KeyboardInterrupt:
         raise SystemExit(pytest.ExitCode.INTERRUPTED) from None
+
+
+def _usage_error(report: Path | None, error: HermeticError) -> pytest.UsageError:
+    if report:
+        results.write(report, [error.finding()])
+    usage = pytest.UsageError(str(error))
+    # Of a worker that fails this early, xdist passes on only the text of the traceback.
+    usage.add_note(_FINDING + json.dumps(error.finding()))
+    return usage
 
 
 class Startup:
@@ -168,4 +188,4 @@ class Startup:
 
     def pytest_unconfigure(self) -> None:
         if self._failure and self._report:
-            results.write(self._report, [self._failure.finding()], {})
+            results.write(self._report, [self._failure.finding()])

@@ -82,27 +82,34 @@ def server_can_reach(folder: Path) -> bool:
     return all(step.stat().st_mode & 0o001 for step in (folder, *folder.parents))
 
 
-def provisioned(major: int, packages: tuple[str, ...]) -> Binaries:
+def from_conda(name: str, specs: list[str], program: str) -> tuple[Path, str]:
+    """The prefix that holds these packages, and the version of `program` there."""
     home = cache.binaries_home()
-    prefix = home / (f"{major}-{cache.digest(sorted(packages))}" if packages else str(major))
+    prefix = home / name
     if not os.access(prefix / _COMPLETE, os.R_OK):
         umask = os.umask(0o022)
         try:
             with cache.exclusively(home, mode=0o755):
                 if not os.access(prefix / _COMPLETE, os.R_OK):
-                    _install(prefix, [f"postgresql {major}.*", *packages])
+                    _install(prefix, specs, program)
         finally:
             os.umask(umask)
+    return prefix, (prefix / _COMPLETE).read_text()
+
+
+def provisioned(major: int, packages: tuple[str, ...]) -> Binaries:
+    name = f"{major}-{cache.digest(sorted(packages))}" if packages else str(major)
+    prefix, version = from_conda(name, [f"postgresql {major}.*", *packages], "postgres")
     if not server_can_reach(prefix):
         raise HermeticError(
             "X_CACHE_UNUSABLE",
             f"under root, Postgres runs as `nobody`, who cannot reach {prefix}",
             "unset HERMETIC_CACHE_DIR, or set it to a folder that every user can enter",
         )
-    return Binaries(prefix / "bin", (prefix / _COMPLETE).read_text())
+    return Binaries(prefix / "bin", version)
 
 
-def _install(prefix: Path, specs: list[str]) -> None:
+def _install(prefix: Path, specs: list[str], program: str) -> None:
     """Conda writes the prefix into its files, so install in place and mark it complete last."""
     if len(os.fsencode(prefix.parent)) > cache.LONGEST_BINARIES_HOME:
         raise HermeticError(
@@ -118,7 +125,7 @@ def _install(prefix: Path, specs: list[str]) -> None:
         assert installer.stdout is not None
         said = installer.stdout.read().decode(errors="replace").strip()
         status = installer.wait()  # With its stdin still open: the end of that stops it.
-    version = _version(prefix / "bin") if status == 0 else None
+    version = _version(prefix / "bin", program) if status == 0 else None
     if version is None:
         shutil.rmtree(prefix, ignore_errors=True)
         if "No space left" in said:
@@ -126,7 +133,7 @@ def _install(prefix: Path, specs: list[str]) -> None:
         raise HermeticError(
             "X_POSTGRES_PROVISION_FAILED",
             f"conda-forge's {', '.join(specs)} could not be installed:\n"
-            + (said or "its postgres program does not run here"),
+            + (said or f"its {program} does not run here"),
             "check `postgres`, `packages` and the network, or set TEST_DATABASE_URL",
         )
     with cache.coded_errors(prefix.parent):
@@ -158,10 +165,10 @@ def _glob(pattern: str) -> list[str]:
     return glob.glob(f"/{pattern}")  # noqa: PTH207 (Path.glob raises on an unreadable folder)
 
 
-def _version(folder: Path) -> str | None:
+def _version(folder: Path, program: str = "postgres") -> str | None:
     try:
-        done = subprocess.run([folder / "postgres", "-V"], capture_output=True, check=False)
+        done = subprocess.run([folder / program, "--version"], capture_output=True, check=False)
     except OSError:
         return None
-    found = re.search(rb"\(PostgreSQL\) (\d+\S*)", done.stdout)
+    found = re.search(rb"(?:\(PostgreSQL\) | v=)(\d+\S*)", done.stdout)
     return found[1].decode() if found else None

@@ -12,10 +12,11 @@ from hermetic.postgres import guard
 from hermetic.postgres.address import LIBPQ_VARIABLES, Address
 
 EXTERNAL = "TEST_DATABASE_URL"
+REDIS_PORT = "HERMETIC_REDIS_PORT"
 _ORIGINAL_EXTERNAL = "HERMETIC_EXTERNAL"
 
 # Stands for a database that does not exist yet, while another is migrated. The guard refuses it.
-_NOWHERE = Address("127.0.0.1", 1, "not_migrated_here", "hermetic", "none")
+NOWHERE = Address("127.0.0.1", 1, "not_migrated_here", "hermetic", "none")
 
 
 def in_worker() -> bool:
@@ -44,7 +45,9 @@ def overrides(
     def fill(found: re.Match[str]) -> str:
         if found[3]:
             return found[3]
-        part = str(getattr(addresses.get(found[1], _NOWHERE), found[2]))
+        if found[1] == "redis":
+            return redis[found[2]]
+        part = str(getattr(addresses.get(found[1], NOWHERE), found[2]))
         before = found.string[: found.start()]
         if "://" not in before or found[2] == "url" or re.search(r"://.*\s", before):
             return part
@@ -52,6 +55,8 @@ def overrides(
             return f"[{part}]"
         return quote(part, safe="")
 
+    port = os.environ.get(REDIS_PORT, "1")
+    redis = {"host": "127.0.0.1", "port": port, "url": f"redis://127.0.0.1:{port}"}
     changes: dict[str, str | None] = {}
     external = external_url()
     if addresses:
@@ -60,10 +65,12 @@ def overrides(
         changes |= {"DATABASE_URL": default.url, **default.libpq_environment()}
         if external:
             changes[EXTERNAL] = default.url
+    if config.redis:
+        changes["REDIS_URL"] = redis["url"]
     changes |= {name: PLACEHOLDER.sub(fill, content) for name, content in config.env.items()}
     if addresses:
         changes[_ORIGINAL_EXTERNAL] = json.dumps([external, changes.get(EXTERNAL), in_worker()])
-        changes[children.DATABASES] = guard.encode(addresses.values(), furnished=token)
+        changes[children.DATABASES] = guard.encode(addresses, furnished=token)
         if token:
             changes["PGOPTIONS"] = f"{changes['PGOPTIONS'] or ''} {children.PGOPTIONS}".strip()
     inherited = changes.get("PYTHONPATH") or os.environ.get("PYTHONPATH", "")

@@ -7,7 +7,7 @@ server turns them away at the door.
 
 import json
 import os
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import starmap
@@ -37,15 +37,20 @@ refusals: list[HermeticError] = []
 _allowed: str | None = os.environ.get(DATABASES)
 
 
-def encode(addresses: Iterable[Address], *, furnished: bool) -> str:
-    return json.dumps([[address.url, address.private, furnished] for address in addresses])
+def encode(named: Mapping[str, Address], *, furnished: bool) -> str:
+    return json.dumps([[name, ours.url, ours.private, furnished] for name, ours in named.items()])
+
+
+def addresses() -> dict[str, Address]:
+    """This run's databases, by their names in the configuration."""
+    return {name: ours for name, (ours, _) in _decode(_allowed or "[]").items()}
 
 
 def has_clock(name: str) -> bool:
     """Whether a database that the guard has admitted holds the functions of the SQL clock."""
     return any(
         furnished and (ours.private or ours.name == name)
-        for ours, furnished in _decode(_allowed or "[]")
+        for ours, furnished in _decode(_allowed or "[]").values()
     )
 
 
@@ -77,7 +82,7 @@ def check(
         _check_seal(servers, driver_error)
         return
     for host, port in servers:
-        if not any(_admits(ours, host, port, name, user) for ours, _ in _decode(_allowed)):
+        if not any(_admits(ours, host, port, name, user) for ours in addresses().values()):
             place = f"{host or 'the default socket'}:{port}"
             cause = f'refused a connection to "{name}" at {place}, which this run did not create'
             error = _with_base(cast(Hashable, driver_error))(
@@ -105,11 +110,11 @@ def _over_tcp(host: str, port: str) -> tuple[str, int] | None:
 
 
 @cache
-def _decode(encoded: str) -> list[tuple[Address, bool]]:
-    return [
-        (replace(Address.parse(url), private=private), furnished)
-        for url, private, furnished in json.loads(encoded)
-    ]
+def _decode(encoded: str) -> dict[str, tuple[Address, bool]]:
+    return {
+        name: (replace(Address.parse(url), private=private), furnished)
+        for name, url, private, furnished in json.loads(encoded)
+    }
 
 
 @cache

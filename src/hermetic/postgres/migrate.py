@@ -11,7 +11,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from hermetic import children
+from hermetic import children, layout
 from hermetic.config import Migration
 from hermetic.determinism.shared import DIAL, REAL, Shared
 from hermetic.determinism.wallclock import real_ns
@@ -22,7 +22,9 @@ from hermetic.postgres.binaries import Binaries
 from hermetic.postgres.connection import literal
 from hermetic.postgres.recipe import Recipe, read
 
+_SCRIPTS = {"django": "django.migrate", "metadata": "sqlalchemy.create_all"}
 _CONNECT = re.compile(rb"(?:^|;)[ \t]*\\c(?:onnect)?[ \t]+[^\s-]", re.M)
+_CODED = re.compile(r"^(X_[A-Z_]+): (.*)\n  fix: (.*)\n\Z", re.M)
 # After "=", the token is only a command showing its environment.
 _REFUSAL = re.compile(rf"^.*(?:X_DB_FOREIGN|(?<!=){re.escape(children.TOKEN)}).*", re.M)
 
@@ -42,7 +44,7 @@ def run(
         return recipe.manifest(reads, started)
     at = None if state.cells[DIAL] == REAL else state.cells[DIAL] >> 2
     with ExitStack() as stack:
-        if token and migrate.kind != "alembic":  # Alembic's driver does its own rewriting.
+        if token and migrate.kind in ("sql", "command"):  # Python's drivers rewrite by themselves.
             from hermetic.postgres import rewriter
 
             address = stack.enter_context(rewriter.in_front_of(address, at))
@@ -68,6 +70,10 @@ def _command(
     if migrate.kind == "alembic":
         chosen = ["--config", *migrate.source] if migrate.source else []
         command = [sys.executable, "-m", "alembic", *chosen, "upgrade", "heads"]
+    elif migrate.kind in _SCRIPTS:
+        target = recipe.database.name if migrate.kind == "django" else migrate.source[0]
+        script = f"hermetic.integrations.{_SCRIPTS[migrate.kind]}"
+        command = [sys.executable, "-P", "-m", script, target, *layout.import_paths(recipe.root)]
     addresses = {recipe.database.name: address}
     variables = environment.applied(
         environment.overrides(recipe.config, addresses, address, token=token)
@@ -85,7 +91,7 @@ def _command(
             "PYTHONDONTWRITEBYTECODE": "1",
         }
         _execute(
-            command, recipe.root, variables, migrate.source[0] if migrate.source else "alembic"
+            command, recipe.root, variables, migrate.source[0] if migrate.source else migrate.kind
         )
         return reads.read()
 
@@ -144,6 +150,8 @@ def _execute(command: str | list[str], root: Path, variables: dict[str, str], wh
     if lines := _REFUSAL.findall(said):
         cause = f"{what} tried to migrate a database that this run did not create:\n{lines[-1]}"
         raise HermeticError("X_DB_FOREIGN", cause, guard.FIX)
+    if coded := _CODED.search(said) if status else None:
+        raise HermeticError(*coded.groups())
     if status:
         raise HermeticError(
             "X_MIGRATION_FAILED",

@@ -77,11 +77,18 @@ class Recipe:
             if not _NOT_A_SETTING.fullmatch(name)
         }
         written = {path for kind, path in entries if kind == b"w"}
+        ignored = {path for kind, path in entries if kind == b"i"}
         seen: dict[str, list[object]] = {}
         for kind, name in entries:
             # A folder that is opened has not been listed.
             opened_folder = kind == b"r" and os.path.isdir(name)  # noqa: PTH112 (never raises)
-            if kind == b"e" or name in written or opened_folder or not self._is_input(name):
+            if (
+                kind == b"e"
+                or name in written
+                or name in ignored
+                or opened_folder
+                or not self._is_input(name)
+            ):
                 continue
             path, stamp = Path(name), _stamp(name)
             edited = stamp and stamp[0] > started_ns

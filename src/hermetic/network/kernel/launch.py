@@ -60,7 +60,7 @@ class Supervisor:
             else:
                 quiet = [(os.POSIX_SPAWN_OPEN, n, os.devnull, os.O_RDWR, 0) for n in range(3)]
                 arguments = [*command, str(os.getpid())]
-                os.posix_spawn(command[0], arguments, os.environ, file_actions=quiet, setsid=True)
+                os.posix_spawn(command[0], arguments, os.environ, file_actions=quiet, setpgroup=0)
         finally:
             theirs.close()
 

@@ -11,7 +11,8 @@ def around(owner: Any, name: str, *, guard: bool = False) -> Callable[[Callable[
     """Decorates a function that takes the original, and then the original's arguments."""
 
     def install(replacement: Callable[..., Any]) -> None:
-        original = getattr(owner, name)
+        on_a_class = isinstance(vars(owner).get(name), classmethod)
+        original = vars(owner)[name].__func__ if on_a_class else getattr(owner, name)
         if replacement.__code__.co_flags & 0x80:  # inspect.CO_COROUTINE, without that import.
 
             async def hooked_async(*args: Any, **keywords: Any) -> Any:
@@ -25,7 +26,8 @@ def around(owner: Any, name: str, *, guard: bool = False) -> Callable[[Callable[
                 __tracebackhide__ = True
                 return replacement(original, *args, **keywords)
 
-        setattr(owner, name, wraps(original)(hooked))
+        wraps(original)(hooked)
+        setattr(owner, name, classmethod(hooked) if on_a_class else hooked)
         if guard:
             _guarded.append((owner, name, original, hooked))
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from hermetic.network.hooks import around
+from hermetic.hooks import around
 from hermetic.patching import when_imported
 
 

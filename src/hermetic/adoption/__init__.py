@@ -1,0 +1,1 @@
+"""What `hermetic init` finds out about a project."""

@@ -1,0 +1,101 @@
+"""Turn a survey of a project into its first [tool.hermetic] table."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+
+from hermetic import layout
+from hermetic.adoption import variables
+from hermetic.adoption.survey import Survey, ignored_runner
+from hermetic.postgres.recipe import read
+
+_SQL_FOLDERS = (
+    *("migrations", "db/migrations", "db/migration", "sql/migrations", "supabase/migrations"),
+    *("prisma/migrations", "db", "sql", "schema"),
+)
+_SQL_PATTERNS = ("*.up.sql", "*/up.sql", "*/migration.sql", "*.sql")
+# psql would run a migration's way back right after it, and leave an empty schema.
+_UNDO_NAME = re.compile(r"[._](down|undo|rollback)\.sql$|^U\d.*__", re.I)
+_UNDO_SECTION = re.compile(rb"^-- *(migrate:down|\+goose down|\+migrate down)", re.I | re.M)
+_BY_COMMAND = 'migrate = { command = "...", inputs = ["..."] }'
+
+
+def table(root: Path, survey: Survey, *, has_alembic: bool) -> tuple[str, list[str]]:
+    """Its text, and a sentence for each choice."""
+    django = _django(root, survey)
+    migrate, reason = django or _migration(root, survey, has_alembic=has_alembic)
+    top, reasons = {}, [reason]
+    for key, found, what in (("app", survey.apps, "app"), ("jobs", survey.queues, "queue")):
+        if found:
+            top[key] = found[0]
+            reasons.append(f"Found the {what} {found[0]}.")
+    if not survey.queues and (
+        libraries := survey.imports & {"celery", "dramatiq", "rq", "procrastinate"}
+    ):
+        reasons.append(f"Found {', '.join(sorted(libraries))}, but no app object for `jobs`.")
+    if survey.has_tests:
+        top["clock"] = "ticking"
+        reasons.append("It has tests, which may expect time to pass, so the clock ticks.")
+    env, redis = variables.for_database(survey, django=bool(django)), variables.for_redis(survey)
+    if env:
+        reasons.append(f"It reads its database from {', '.join(env)}.")
+    if redis is not None:
+        reasons.append("It uses Redis, so each worker gets a private one.")
+    if django and survey.test_runner:
+        reasons.append(f"Note: {ignored_runner(survey.test_runner).cause}.")
+    sections = [
+        _section("", top),
+        "[tool.hermetic.database]\n" + (f"migrate = {migrate}\n" if migrate else ""),
+        "" if redis is None else "[tool.hermetic.redis]\n",
+        _section(".env", env | (redis or {})),
+    ]
+    return "\n".join(filter(None, sections)), reasons
+
+
+def _section(suffix: str, entries: dict[str, str]) -> str:
+    lines = "".join(
+        f"{key} = {_quoted(to)}\n" for key, to in entries.items() if re.fullmatch(r"\w+", key, re.A)
+    )
+    return lines and f"[tool.hermetic{suffix}]\n{lines}"
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def _django(root: Path, survey: Survey) -> tuple[str | None, str] | None:
+    if survey.django_settings and not layout.pytest_words(root, layout.DJANGO_SETTINGS):
+        name = survey.django_settings
+        return f"{{ django = {_quoted(name)} }}", f"Found Django, with the settings {name}."
+    if name := layout.django_variables(root).get(layout.DJANGO_SETTINGS, ""):
+        return '"django"', f"Found Django, with the settings {name}."
+    return None
+
+
+def _migration(root: Path, survey: Survey, *, has_alembic: bool) -> tuple[str | None, str]:
+    if "flask_migrate" in survey.imports and survey.apps and (root / "migrations/env.py").is_file():
+        command = _quoted(f"flask --app {shlex.quote(survey.apps[0])} db upgrade")
+        return f'{{ command = {command}, inputs = ["migrations"] }}', "Found Flask-Migrate."
+    if has_alembic or (root / "alembic.ini").is_file():
+        return '"alembic"', "Found Alembic."
+    for ini in sorted(root.glob("[!.]*/alembic.ini")):
+        name = _quoted(ini.relative_to(root).as_posix())
+        return f"{{ alembic = {name} }}", "Found Alembic."
+    patterns = [f"{folder}/{names}" for folder in _SQL_FOLDERS for names in _SQL_PATTERNS]
+    for pattern in (*patterns, "schema.sql"):
+        any_case = pattern.removesuffix("sql") + "[sS][qQ][lL]"
+        files = [path for path in root.glob(any_case) if path.is_file()]
+        if any(map(_undoes, files)):
+            return None, f"{pattern} also holds down migrations, so add your tool: {_BY_COMMAND}"
+        if files:
+            return f'{{ sql = "{pattern}" }}', f"Found {pattern}."
+    if survey.tests_create_tables:
+        return None, "Its tests create their own tables, so they start on an empty database."
+    for target, _ in survey.models.most_common(1):
+        return f"{{ metadata = {_quoted(target)} }}", f"Found no migrations, but models: {target}."
+    return None, f"Found no migrations, so tests start on an empty database. Or add: {_BY_COMMAND}"
+
+
+def _undoes(path: Path) -> bool:
+    return bool(_UNDO_NAME.search(path.name) or _UNDO_SECTION.search(read(path)))

@@ -1,0 +1,188 @@
+"""Read a project's Python files, without running any, for what its configuration must name."""
+
+import ast
+import os
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hermetic.errors import HermeticError
+
+MOST_FILES = 20_000
+LARGEST_FILE = 1 << 20
+
+_SKIPPED = re.compile(
+    r"\..*|node_modules|site-packages|__pycache__|build|dist|docs?|examples?|migrations"
+)
+_A_TEST = re.compile(r"test_.*\.py|.*_test\.py|tests\.py")
+_WORTH_PARSING = re.compile(
+    rb"environ|getenv|env\b|config\(|Settings|FastAPI|Flask|Starlette|Litestar|_application|Celery|DBOS"
+    rb"|procrastinate|dramatiq|\brq\b|TEST_RUNNER|Base|SQLAlchemy|SQLModel|\.Model|create_all|redis|_engine"
+)
+_APPS = (
+    "FastAPI",
+    "Flask",
+    "Starlette",
+    "Litestar",
+    "Quart",
+    "get_wsgi_application",
+    "get_asgi_application",
+)
+_READS_A_VARIABLE = re.compile(r"(os\.)?(getenv|environ\.(get|setdefault))|(env|config)(\.\w+)?")
+
+
+@dataclass
+class Survey:
+    has_tests: bool = False
+    tests_create_tables: bool = False
+    imports: set[str] = field(default_factory=set)
+    calls: set[str] = field(default_factory=set)
+    variables: dict[str, str] = field(default_factory=dict)
+    """The environment variables that it reads, each with its default if that is a string."""
+    apps: list[str] = field(default_factory=list)
+    queues: list[str] = field(default_factory=list)
+    models: Counter[str] = field(default_factory=Counter)
+    """For each "module:Base", the number of tables that are defined on it there."""
+    django_settings: str | None = None
+    """The one that a conftest chooses."""
+    test_runner: str | None = None
+
+
+def take(root: Path) -> Survey:
+    survey = Survey()
+    for path in _files(root):
+        parts = path.relative_to(root).parts
+        survey.has_tests |= bool(_A_TEST.fullmatch(path.name))
+        if tree := _parse(path):
+            in_tests = bool(
+                _A_TEST.fullmatch(path.name) or {"tests", "test", "conftest.py"} & {*parts}
+            )
+            _read(survey, tree, path.name, in_tests=in_tests)
+            if not in_tests:
+                _find_objects(survey, tree, _module_name(root, path))
+    return survey
+
+
+def ignored_runner(name: str) -> HermeticError:
+    cause = f"the settings name a TEST_RUNNER, {name}, which pytest does not use"
+    return HermeticError("X_DJANGO_TEST_RUNNER", cause, "move what it sets up into conftest.py")
+
+
+def _files(root: Path) -> Iterator[Path]:
+    """The shallowest first, as the likeliest to hold the app."""
+    found: list[Path] = []
+    for folder, folders, names in os.walk(root):
+        is_venv = "pyvenv.cfg" in names or "conda-meta" in folders
+        folders[:] = [] if is_venv else sorted(n for n in folders if not _SKIPPED.fullmatch(n))
+        found += [Path(folder, name) for name in names if name.endswith(".py") and not is_venv]
+        if len(found) > MOST_FILES:
+            break
+    yield from sorted(found, key=lambda path: (len(path.parts), path.name == "asgi.py", path))
+
+
+def _parse(path: Path) -> ast.Module | None:
+    try:
+        if not path.is_file() or path.stat().st_size > LARGEST_FILE:
+            return None
+        source = path.read_bytes()
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(source) if _WORTH_PARSING.search(source) else None
+    except (OSError, SyntaxError, ValueError, RecursionError):
+        return None
+
+
+def _module_name(root: Path, path: Path) -> str:
+    parts, folder = [] if path.name == "__init__.py" else [path.stem], path.parent
+    while folder != root and ((folder / "__init__.py").exists() or not _is_a_top(folder)):
+        parts.insert(0, folder.name)
+        folder = folder.parent
+    return ".".join(parts)
+
+
+def _is_a_top(folder: Path) -> bool:
+    return folder.name == "src" or any(
+        (folder / name).exists() for name in ("manage.py", "pyproject.toml")
+    )
+
+
+def _name(node: ast.AST | None) -> str:
+    """The dotted name that an expression is, or that it calls."""
+    if isinstance(node, ast.Call):
+        return _name(node.func)
+    if isinstance(node, ast.Attribute):
+        return f"{_name(node.value)}.{node.attr}"
+    return node.id if isinstance(node, ast.Name) else ""
+
+
+def _text(node: ast.AST | None) -> str:
+    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else ""
+
+
+def _read(survey: Survey, tree: ast.Module, file: str, *, in_tests: bool) -> None:
+    def variable(name: str, default: ast.AST | None) -> None:
+        if name and not survey.variables.get(name):
+            survey.variables[name] = _text(default)
+
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            survey.imports.update(name.name.partition(".")[0] for name in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            survey.imports.add(node.module.partition(".")[0])
+        elif isinstance(node, ast.Subscript) and _name(node.value).endswith("environ"):
+            variable(_text(node.slice), None)
+        elif isinstance(node, ast.Assign) and _name(node.targets[0]) == "TEST_RUNNER":
+            if not _text(node.value).endswith("django.test.runner.DiscoverRunner"):
+                survey.test_runner = _text(node.value) or "a computed one"
+        elif isinstance(node, ast.Call):
+            survey.calls.add(last := _name(node).rpartition(".")[2])
+            survey.tests_create_tables |= in_tests and last == "create_all"
+            if _READS_A_VARIABLE.fullmatch(_name(node)) and node.args:
+                defaults = [
+                    *node.args[1:2],
+                    *(k.value for k in node.keywords if k.arg == "default"),
+                    None,
+                ]
+                variable(name := _text(node.args[0]), defaults[0])
+                if name == "DJANGO_SETTINGS_MODULE" and file == "conftest.py":
+                    survey.django_settings = _text(defaults[0]) or None
+        elif isinstance(node, ast.ClassDef) and any(
+            "Settings" in _name(base) for base in node.bases
+        ):
+            prefix = re.search(r"env_prefix['\"]?\s*[=:]\s*['\"](\w*)", ast.unparse(node))
+            for item in node.body:
+                if isinstance(item, ast.AnnAssign):
+                    variable(
+                        f"{prefix[1] if prefix else ''}{_name(item.target)}".upper(), item.value
+                    )
+
+
+def _find_objects(survey: Survey, tree: ast.Module, module: str) -> None:
+    def makes(node: ast.AST | None, kinds: tuple[str, ...]) -> bool:
+        return isinstance(node, ast.Call) and _name(node).rpartition(".")[2] in kinds
+
+    factories = {
+        node.name
+        for node in tree.body
+        if isinstance(node, ast.FunctionDef) and any(makes(part, _APPS) for part in ast.walk(node))
+    }
+    apps = []
+    for node in tree.body:
+        if isinstance(node, ast.Assign | ast.AnnAssign):
+            target = f"{module}:{_name(node.targets[0] if isinstance(node, ast.Assign) else node.target)}"
+            if makes(node.value, (*_APPS, *factories, "create_app")):
+                apps.append(target)
+            queue = ("Celery", "DBOS", *(["App"] if "procrastinate" in survey.imports else []))
+            survey.queues += [target] if makes(node.value, queue) else []
+        elif isinstance(node, ast.ClassDef) and node.bases:
+            named = any(
+                _name(t) == "__tablename__" for i in node.body for t in getattr(i, "targets", ())
+            )
+            base = _name(node.bases[0])
+            if any(keyword.arg == "table" for keyword in node.keywords):
+                survey.models[f"{module}:{node.name}"] += 1
+            elif named or (base.endswith(".Model") and "flask_sqlalchemy" in survey.imports):
+                survey.models[f"{module}:{base.removesuffix('.Model')}"] += 1
+    survey.apps += apps or [f"{module}:{name}()" for name in sorted(factories)]

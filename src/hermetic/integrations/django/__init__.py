@@ -1,0 +1,1 @@
+"""Django, with or without pytest-django."""

@@ -1,0 +1,40 @@
+"""Tie each framework to a sandbox, once the app loads it."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from hermetic.determinism.watchers import Watcher
+from hermetic.integrations import fastapi, pools
+from hermetic.integrations.django import connections as django_connections
+from hermetic.integrations.django import state as django_state
+from hermetic.integrations.sqlalchemy import listeners, loops, sessions, sqlite
+from hermetic.patching import when_imported
+
+if TYPE_CHECKING:
+    from hermetic.sandbox import Sandbox
+
+_WATCHERS: dict[str, Callable[[Any], Watcher]] = {
+    "fastapi.applications": fastapi.Overrides,
+    "django.dispatch.dispatcher": django_state.Signals,
+    "django.core.cache.backends.locmem": django_state.LocalMemory,
+    "django.contrib.contenttypes.models": django_state.ContentTypes,
+    "django.contrib.sites.models": django_state.Sites,
+    "sqlalchemy": listeners.Listeners,
+    "sqlalchemy.orm.session": sessions.IdentityMaps,
+}
+
+
+def install(sandbox: "Sandbox") -> None:
+    def watch(module: Any) -> None:
+        with suppress(AttributeError):  # The project's own module of that name.
+            sandbox.controls.leaks.watchers.append(_WATCHERS[module.__name__](module))
+
+    for name in _WATCHERS:
+        when_imported(name, watch)
+    if sandbox.hosts:
+        sandbox.on_new_schema += [pools.expire, django_connections.expire]
+        when_imported("django.db.backends.base.base", django_connections.install)
+        when_imported("sqlalchemy.dialects.postgresql.asyncpg", loops.install)
+        if not sandbox.config.allow_sqlite:
+            when_imported("sqlalchemy.dialects.sqlite.base", sqlite.refuse)

@@ -1,0 +1,1 @@
+"""SQLAlchemy, and what is built on it."""

@@ -1,0 +1,78 @@
+"""Where a project keeps its code and its Django settings, as pytest and manage.py would find them."""
+
+import configparser
+import os
+import re
+import shlex
+from contextlib import suppress
+from pathlib import Path
+
+from hermetic import config
+
+DJANGO_SETTINGS = "DJANGO_SETTINGS_MODULE"
+DJANGO_CONFIGURATION = "DJANGO_CONFIGURATION"
+NO_MIGRATIONS = "DJANGO_TEST_NO_MIGRATIONS"
+
+_INI_FILES = {
+    "pytest.ini": "pytest",
+    ".pytest.ini": "pytest",
+    "tox.ini": "pytest",
+    "setup.cfg": "tool:pytest",
+}
+_IN_MANAGE = re.compile(rf"""{DJANGO_SETTINGS}["']\s*,\s*["']([\w.]+)""")
+
+
+def pytest_words(root: Path, key: str) -> list[str]:
+    """The value of one of pytest's settings, split as a shell would."""
+    tables = []
+    for name in ("pytest.toml", ".pytest.toml", "pyproject.toml"):
+        if (root / name).is_file():
+            document = config.read_pyproject(root / name)
+            table = document.get("tool", document).get("pytest", {})
+            tables.append(table.get("ini_options", table))
+    for name, section in _INI_FILES.items():
+        with suppress(configparser.Error, KeyError, UnicodeError):
+            parser = configparser.ConfigParser(interpolation=None)
+            parser.read(root / name, encoding="utf-8-sig")
+            tables.insert(0 if "pytest" in name else len(tables), parser[section])
+    found: str | list[object] = next((table[key] for table in tables if key in table), [])
+    with suppress(ValueError):
+        return shlex.split(found) if isinstance(found, str) else list(map(str, found))
+    return []
+
+
+def manage_py(root: Path) -> Path | None:
+    return next(iter(sorted(root.glob("manage.py")) or sorted(root.glob("[!.]*/manage.py"))), None)
+
+
+def import_paths(root: Path) -> list[str]:
+    folders = [root / name for name in pytest_words(root, "pythonpath")]
+    if (manage := manage_py(root)) and not (manage.parent / "__init__.py").exists():
+        folders.append(manage.parent)
+    return list(
+        dict.fromkeys(os.path.normpath(folder) for folder in (*folders, root, root / "src"))
+    )
+
+
+def django_variables(root: Path) -> dict[str, str]:
+    """Those that pytest's settings give, or else manage.py."""
+    options = " ".join(pytest_words(root, "addopts"))
+    found = {}
+    for name, option in ((DJANGO_SETTINGS, "ds"), (DJANGO_CONFIGURATION, "dc")):
+        if given := re.findall(rf"--{option}[= ](\S+)", options) or pytest_words(root, name):
+            found[name] = given[-1]
+    if DJANGO_SETTINGS not in found and (manage := manage_py(root)):
+        for name in _IN_MANAGE.findall(manage.read_text(errors="replace"))[:1]:
+            found[DJANGO_SETTINGS] = name
+    return found
+
+
+def django_environment(project: config.Config) -> dict[str, str | None]:
+    """What to set for a project that Django migrates."""
+    primary = project.databases.get(config.PRIMARY)
+    if not (primary and primary.migrate and primary.migrate.kind == "django"):
+        return {}
+    found = django_variables(project.root) | dict(
+        zip([DJANGO_SETTINGS], primary.migrate.source, strict=False)
+    )
+    return {name: os.environ.get(name) or content for name, content in found.items()}

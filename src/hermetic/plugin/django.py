@@ -1,0 +1,107 @@
+"""Django under pytest: pytest-django's fixtures get real commits, and without it we set Django up."""
+
+import os
+import sys
+from collections.abc import Callable, Generator
+from dataclasses import replace
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from hermetic import layout
+from hermetic.config import PRIMARY
+from hermetic.errors import HermeticError
+from hermetic.integrations.django import aliases, testcases, transactions
+from hermetic.integrations.django.testcases import Mode
+from hermetic.patching import when_imported
+from hermetic.plugin import selection
+from hermetic.sandbox import Sandbox
+
+if TYPE_CHECKING:
+    from hermetic.database.handle import Database
+
+
+class Django:
+    def __init__(self, sandbox: Sandbox, stop: Callable[[HermeticError], BaseException]) -> None:
+        self._sandbox, self._config = sandbox, sandbox.config
+        primary = self._config.databases[PRIMARY]
+        self._declared = bool(primary.migrate and primary.migrate.kind == "django")
+        self._resets = primary.reset == "test"
+        Mode.migrated = primary.migrate is not None
+        migrate = primary.migrate if self._declared else None
+        aliases.add = lambda name: sandbox.add(replace(primary, name=name, migrate=migrate))
+        aliases.refuse, aliases.allow_sqlite = stop, self._config.allow_sqlite
+        when_imported("django.db.utils", aliases.install)
+        when_imported("django.db.backends.base.creation", testcases.creation)
+        when_imported("django.test.testcases", testcases.install)
+        when_imported("django.test.testcases", transactions.install)
+
+    def set_up_alone(self, config: pytest.Config) -> None:
+        """What pytest-django does before conftest is imported, if it is not there to."""
+        if (
+            not self._declared
+            or _has_pytest_django(config)
+            or layout.DJANGO_SETTINGS not in os.environ
+        ):
+            return
+        sys.path[:0] = [
+            path for path in layout.import_paths(self._config.root) if path not in sys.path
+        ]
+        import_module("django").setup()
+        config.pluginmanager.register(_WithoutPytestDjango(), "hermetic-django-alone")
+
+    def pytest_plugin_registered(self, plugin: object, manager: pytest.PytestPluginManager) -> None:
+        """Of two fixtures with one name the later wins, and conftest's come later still."""
+        if getattr(plugin, "__name__", "") == "pytest_django.plugin":
+            manager.register(
+                type("OverPytestDjango", (), {"db": staticmethod(db)})(), "hermetic-django-db"
+            )
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        config = self._config
+        Mode.reset = self._resets and not selection.listed(item, config.root, config.keep_rows)
+        Mode.commits = not selection.listed(item, config.root, config.keep_rollback)
+
+
+def _has_pytest_django(config: pytest.Config) -> bool:
+    plugins = config.pluginmanager.get_plugins()
+    return any(getattr(plugin, "__name__", "") == "pytest_django.plugin" for plugin in plugins)
+
+
+@pytest.fixture
+def db(request: pytest.FixtureRequest, databases: "dict[str, Database]") -> "Database":
+    """The test database: url, sql(), value(), changes() and checkpoint(). Django may use it too."""
+    if "django.conf" in sys.modules and sys.modules["django.conf"].settings.configured:
+        request.getfixturevalue("_django_db_helper")
+    return databases[PRIMARY]
+
+
+class _WithoutPytestDjango:
+    def pytest_configure(self, config: pytest.Config) -> None:
+        if _has_pytest_django(config):  # A conftest has asked for it.
+            config.pluginmanager.unregister(self)
+            return
+        config.addinivalue_line(
+            "markers", "django_db: not needed, since every test has the database"
+        )
+        utils = import_module("django.test.utils")
+        utils.setup_test_environment(debug=False)
+        config.add_cleanup(utils.teardown_test_environment)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None]:
+        from django.core import mail
+        from django.db import connections
+        from django.test import TestCase
+
+        from hermetic.integrations.django.connections import tidy
+
+        getattr(mail, "outbox", []).clear()
+        case: Any = getattr(item, "cls", None)
+        if not (case and issubclass(case, TestCase)):
+            for connection in connections.all(initialized_only=True):
+                if connection.vendor == "postgresql":
+                    tidy(connection)
+        return (yield)

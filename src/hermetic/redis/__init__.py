@@ -1,0 +1,1 @@
+"""A private Redis or Valkey, restored like the rows."""

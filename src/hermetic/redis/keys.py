@@ -1,0 +1,53 @@
+"""Redis's keys, as state that each scope leaves the way it found it."""
+
+import re
+from typing import Any
+
+from hermetic.determinism.watchers import MISSING, Cache, State
+from hermetic.redis.server import Server
+
+_CHANGES = re.compile(rb"rdb_changes_since_last_save:\d+|rdb_saves:\d+")
+_BATCH = 500
+_DUMP_ALL = """
+local found = {}
+for database in string.gmatch(redis.call('info', 'keyspace'), 'db(%d+):') do
+    redis.call('select', database)
+    for _, key in ipairs(redis.call('keys', '*')) do
+        table.insert(found, {database, key, redis.call('dump', key), redis.call('pexpiretime', key)})
+    end
+end
+return found
+"""
+
+
+class Keys(Cache):
+    """Redis counts its changes, so a test that made none costs one question."""
+
+    def __init__(self, server: Server) -> None:
+        self._server = server
+        self._changes: list[bytes] = []
+        self._state: State = {}
+        self._waiting: list[tuple[Any, ...]] = []
+
+    def glance(self) -> State:
+        return self._state
+
+    def read(self) -> State:
+        waiting, self._waiting = self._waiting, []
+        for start in range(0, len(waiting), _BATCH):
+            self._server.call(*waiting[start : start + _BATCH])
+        changes = _CHANGES.findall(self._server.call(("info", "persistence")))
+        if changes != self._changes:
+            self._changes, rows = changes, self._server.call(("eval", _DUMP_ALL, 0))
+            self._state = {
+                (number, key): (content, expiry) for number, key, content, expiry in rows
+            }
+        return self._state
+
+    def put(self, key: Any, value: Any) -> None:
+        number, name = key
+        self._waiting.append(("select", number))
+        if value is MISSING:
+            self._waiting.append(("del", name))
+        else:
+            self._waiting.append(("restore", name, max(value[1], 0), value[0], "replace", "absttl"))
