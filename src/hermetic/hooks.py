@@ -39,3 +39,13 @@ def mend() -> None:
     for owner, name, original, hooked in _guarded:
         if getattr(owner, name) is original:
             setattr(owner, name, hooked)
+
+
+def set_on_native(kind: type, name: str, content: object) -> None:
+    """A class that is written in C takes a new attribute only in its dictionary."""
+    import ctypes
+    import gc
+
+    [attributes] = gc.get_referents(vars(kind))
+    attributes[name] = content
+    ctypes.pythonapi.PyType_Modified(ctypes.py_object(kind))

@@ -49,9 +49,8 @@ def import_paths(root: Path) -> list[str]:
     folders = [root / name for name in pytest_words(root, "pythonpath")]
     if (manage := manage_py(root)) and not (manage.parent / "__init__.py").exists():
         folders.append(manage.parent)
-    return list(
-        dict.fromkeys(os.path.normpath(folder) for folder in (*folders, root, root / "src"))
-    )
+    existing = (folder for folder in (*folders, root, root / "src") if folder.is_dir())
+    return list(dict.fromkeys(map(os.path.normpath, existing)))
 
 
 def django_variables(root: Path) -> dict[str, str]:

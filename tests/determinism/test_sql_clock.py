@@ -84,7 +84,8 @@ FORMS = """
                 cursor.executemany("insert into things (id, f) values (%(current_date)s, current_timestamp)",
                     [{"current_date": n} for n in (11, 12)])
                 assert c.execute("delete from things where f = %s", [now]).rowcount == 2
-        c = psycopg2.connect("")
+        c = psycopg2.connect("application_name=it")
+        assert c.dsn == "application_name=it"
         for query in (QUERY, QUERY.encode(), psycopg2.sql.SQL(QUERY)):
             (cursor := c.cursor()).execute(query=query)
             assert cursor.fetchone() == (now,)

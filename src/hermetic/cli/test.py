@@ -89,7 +89,7 @@ def run_pytest(
     with tempfile.TemporaryDirectory(prefix="hermetic-") as folder:
         report = Path(folder, "report.json")
         command = [sys.executable, "-m", "pytest", f"--hermetic-report={report}", *arguments]
-        status = foreground.run(command, env=variables, stdout=output)
+        status = foreground.run(command, env=variables, stdout=output, stderr=output)
         with suppress(FileNotFoundError):
             results |= json.loads(report.read_bytes())
     return status, results

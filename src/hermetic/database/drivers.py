@@ -100,14 +100,30 @@ def _psycopg(psycopg: "Any") -> None:
 
 
 def _psycopg2(psycopg2: "Any") -> None:
+    import re
+    from weakref import WeakSet
+
+    from hermetic.hooks import set_on_native
+
     connect, extensions = psycopg2._connect, psycopg2.extensions
+
+    changed: WeakSet[Any] = WeakSet()
 
     def guarded(dsn: str, *args: "Any", **keywords: "Any") -> "Any":
         __tracebackhide__ = True
         added = _check_libpq(extensions.parse_dsn(dsn), psycopg2.OperationalError)
-        return connect(extensions.make_dsn(dsn, **added), *args, **keywords)
+        connection = connect(extensions.make_dsn(dsn, **added), *args, **keywords)
+        if added:
+            changed.add(connection)
+        return connection
+
+    def as_given(connection: "Any") -> "Any":
+        dsn = read.__get__(connection)
+        return re.sub(r" ?\boptions=('(\\.|[^'])*'|\S*)", "", dsn) if connection in changed else dsn
 
     psycopg2._connect = guarded
+    read = extensions.connection.dsn
+    set_on_native(extensions.connection, "dsn", property(as_given))
 
 
 def _asyncpg(asyncpg: "Any") -> None:

@@ -1,11 +1,10 @@
 """The one place where each Python driver is patched on its way to sending a statement."""
 
-import ctypes
-import gc
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, AnyStr
 
+from hermetic.hooks import set_on_native
 from hermetic.postgres import guard, keywords
 
 
@@ -35,10 +34,8 @@ def psycopg(module: Any) -> None:
 
 
 def psycopg2(module: Any) -> None:
-    """The cursor is a C type, whose methods can be replaced only in its dictionary."""
-
     def patch(name: str, parameter: str) -> None:
-        send = methods[name]
+        send = getattr(cursor, name)
 
         @wraps(send)
         def sending(self: Any, *args: Any, **keywords: Any) -> Any:
@@ -52,13 +49,11 @@ def psycopg2(module: Any) -> None:
                 sql = sending_to(sql, lambda: self.connection.info.dbname)  # type: ignore[type-var]
             return send(self, sql, *args[1:], **keywords)
 
-        methods[name] = sending
+        set_on_native(cursor, name, sending)
 
     cursor = module.extensions.cursor
-    [methods] = gc.get_referents(vars(cursor))
     for name, parameter in (("execute", "query"), ("executemany", "query"), ("copy_expert", "sql")):
         patch(name, parameter)
-    ctypes.pythonapi.PyType_Modified(ctypes.py_object(cursor))
 
 
 def asyncpg(module: Any) -> None:

@@ -12,7 +12,9 @@ class Overrides(ByIdentity):
 
     def read(self) -> State:
         return {
-            (app, key): to for app in self._apps for key, to in app.dependency_overrides.items()
+            (app, key): to
+            for app in self._apps
+            for key, to in vars(app).get("dependency_overrides", {}).items()
         }
 
     def put(self, key: Any, value: Any) -> None:

@@ -5,20 +5,19 @@ from typing import Any
 from weakref import WeakSet
 
 from hermetic import ledger
-from hermetic.hooks import around
 
 
 def instances(kind: Any) -> "WeakSet[Any]":
     """From now on, those made at import or by a wider fixture."""
     found: WeakSet[Any] = WeakSet()
 
-    @around(kind, "__init__")
-    def _(create: Any, self: Any, *args: Any, **keywords: Any) -> None:
-        __tracebackhide__ = True
-        create(self, *args, **keywords)
+    def create(cls: type, *args: Any, **keywords: Any) -> Any:
+        instance: Any = object.__new__(cls)
         if ledger.phase or _importing():
-            found.add(self)
+            found.add(instance)
+        return instance
 
+    kind.__new__ = create  # Not __init__, whose code SQLAlchemy reads for its parameters.
     return found
 
 

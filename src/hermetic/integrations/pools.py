@@ -8,6 +8,8 @@ import sys
 from functools import wraps
 from typing import Any
 
+from hermetic.hooks import around
+
 _ATTRIBUTE = "_hermetic_generation"
 
 _generation = 0
@@ -65,6 +67,11 @@ def _psycopg_pool(module: Any) -> None:
         return await getconn_async(pool, *args, **keywords)
 
     module.ConnectionPool.getconn, module.AsyncConnectionPool.getconn = renewed, renewed_async
+
+    @around(module.base.BasePool, "__init__")
+    def _(create: Any, pool: Any, *args: Any, **keywords: Any) -> None:
+        create(pool, *args, **keywords)
+        setattr(pool, _ATTRIBUTE, _generation)
 
 
 def _psycopg2_pool(module: Any) -> None:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Generator
 from dataclasses import replace
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pytest
 
@@ -15,11 +15,8 @@ from hermetic.errors import HermeticError
 from hermetic.integrations.django import aliases, testcases, transactions
 from hermetic.integrations.django.testcases import Mode
 from hermetic.patching import when_imported
-from hermetic.plugin import selection
+from hermetic.plugin import django_db, selection
 from hermetic.sandbox import Sandbox
-
-if TYPE_CHECKING:
-    from hermetic.database.handle import Database
 
 
 class Django:
@@ -37,26 +34,20 @@ class Django:
         when_imported("django.test.testcases", testcases.install)
         when_imported("django.test.testcases", transactions.install)
 
-    def set_up_alone(self, config: pytest.Config) -> None:
+    def set_up(self, config: pytest.Config) -> None:
         """What pytest-django does before conftest is imported, if it is not there to."""
-        if (
-            not self._declared
-            or _has_pytest_django(config)
-            or layout.DJANGO_SETTINGS not in os.environ
-        ):
-            return
-        sys.path[:0] = [
-            path for path in layout.import_paths(self._config.root) if path not in sys.path
-        ]
-        import_module("django").setup()
-        config.pluginmanager.register(_WithoutPytestDjango(), "hermetic-django-alone")
+        if self._declared and layout.DJANGO_SETTINGS in os.environ:
+            sys.path += [
+                path for path in layout.import_paths(self._config.root) if path not in sys.path
+            ]
+            if not _has_pytest_django(config):
+                import_module("django").setup()
+                config.pluginmanager.register(_WithoutPytestDjango(), "hermetic-django-alone")
 
     def pytest_plugin_registered(self, plugin: object, manager: pytest.PytestPluginManager) -> None:
         """Of two fixtures with one name the later wins, and conftest's come later still."""
         if getattr(plugin, "__name__", "") == "pytest_django.plugin":
-            manager.register(
-                type("OverPytestDjango", (), {"db": staticmethod(db)})(), "hermetic-django-db"
-            )
+            manager.register(django_db, "hermetic-django-db")
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
@@ -68,14 +59,6 @@ class Django:
 def _has_pytest_django(config: pytest.Config) -> bool:
     plugins = config.pluginmanager.get_plugins()
     return any(getattr(plugin, "__name__", "") == "pytest_django.plugin" for plugin in plugins)
-
-
-@pytest.fixture
-def db(request: pytest.FixtureRequest, databases: "dict[str, Database]") -> "Database":
-    """The test database: url, sql(), value(), changes() and checkpoint(). Django may use it too."""
-    if "django.conf" in sys.modules and sys.modules["django.conf"].settings.configured:
-        request.getfixturevalue("_django_db_helper")
-    return databases[PRIMARY]
 
 
 class _WithoutPytestDjango:

@@ -80,7 +80,7 @@ def activate(config: pytest.Config) -> None:
         register(
             framework := django.Django(sandbox, partial(_usage_error, report)), "hermetic-django"
         )
-        framework.set_up_alone(config)
+        framework.set_up(config)
 
 
 def _heed_pytest_django(options: Namespace) -> None:

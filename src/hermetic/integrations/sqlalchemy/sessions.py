@@ -45,7 +45,7 @@ class IdentityMaps(Cache):
             return
         if value is MISSING:
             if instance in session:
-                session.expunge(instance)
+                session._expunge_states([item])  # expunge() would cascade to older objects.
             return
         _, loaded, identity = value
         if (
@@ -56,13 +56,15 @@ class IdentityMaps(Cache):
             return  # It was only pending, or its session has been closed.
         if item.was_deleted:
             orm.make_transient(instance)
+            for name in item.manager:  # Or adding it would cascade.
+                item.dict.pop(name, None)
             for column, content in zip(item.mapper.primary_key, identity[1], strict=True):
                 orm.attributes.set_committed_value(
                     instance, item.mapper.get_property_by_column(column).key, content
                 )
             orm.make_transient_to_detached(instance)
             session.add(instance)
-        session.expire(instance)
+        session.expire(instance, list(item.manager))  # Without names it would cascade.
         for name, content in loaded.items():
             orm.attributes.set_committed_value(instance, name, _copy(content))
 

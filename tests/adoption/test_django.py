@@ -1,0 +1,242 @@
+"""Django, with and without pytest-django."""
+
+import pytest
+
+HEAD = """
+    import asyncio, subprocess, sys, urllib.request
+    import psycopg, pytest
+    from django.contrib.contenttypes.models import ContentType
+    from django.core.cache import cache
+    from django.db import connection, connections, transaction
+    from django.test import TestCase, TransactionTestCase
+    from shop.models import Delivery, Store
+
+    def commits():
+        '''Starts clean, and dirties all that a test can.'''
+        assert sorted(Delivery.objects.values_list("code", flat=True)) == ["courier", "post"]
+        assert cache.add("key", 1)
+        with pytest.raises(ContentType.DoesNotExist):
+            ContentType.objects.get_by_natural_key("made", "up")
+        ContentType.objects.create(app_label="made", model="up")
+        ContentType.objects.get_by_natural_key("made", "up")
+        with connection.cursor() as cursor:
+            cursor.execute("show lock_timeout")
+            assert cursor.fetchone() == ("0",)
+            cursor.execute("set lock_timeout = '9s'")
+        Delivery.objects.all().delete()
+        ran = []
+        with transaction.atomic():
+            store = Store.objects.create(slug="a", name="A")
+            transaction.on_commit(lambda: ran.append(1))
+        with pytest.raises(transaction.TransactionManagementError):
+            list(Store.objects.select_for_update())
+        with psycopg.connect() as other:
+            assert other.execute("select count(*) from shop_store where slug = 'a'").fetchone() == (1,)
+        assert ran
+        return store
+"""
+CASES = """
+    class Committing(TransactionTestCase):
+        fixtures, reset_sequences, serialized_rollback = ["stores"], True, True
+
+        def test_first(self):
+            assert Store.objects.get().slug == "loaded"
+            assert commits().pk == 2
+
+        test_second = test_first
+
+    class RolledBack(TestCase):
+        @classmethod
+        def setUpTestData(cls):
+            cls.store = Store.objects.create(slug="class")
+
+        def test_first(self):
+            assert connection.in_atomic_block and Store.objects.get() == self.store
+            with self.captureOnCommitCallbacks() as callbacks:
+                transaction.on_commit(print)
+            assert callbacks == [print]
+            self.store.delete()
+
+        test_second = test_first
+
+    @pytest.mark.django_db
+    @pytest.mark.parametrize("again", range(2))
+    def test_marked(again):
+        assert commits().pk == 1
+
+    @pytest.mark.parametrize("again", range(2))
+    def test_a_schema_change_async_code_and_a_child(db, again):
+        asyncio.run(Store.objects.acreate(slug="async"))
+        script = "from shop.models import Store; Store.objects.create(slug='child')"
+        subprocess.run([sys.executable, "manage.py", "shell", "-v0", "-c", script], check=True)
+        assert [change.after.slug for change in db.changes()] == ["async", "child"]
+        with connection.cursor() as cursor:
+            cursor.execute("alter table shop_store add extra integer")
+"""
+WITH_ITS_FIXTURES = """
+    @pytest.mark.parametrize("name", ["db", "transactional_db", "django_db_reset_sequences"])
+    def test_fixtures(request, name):
+        request.getfixturevalue(name)
+        assert commits().pk == 1
+
+    @pytest.mark.parametrize("again", range(2))
+    def test_live_server(live_server, again):
+        commits()
+        with urllib.request.urlopen(f"{live_server.url}/a/") as page:
+            assert b"<h1>A</h1>" in page.read()
+
+    def test_helpers(db, django_capture_on_commit_callbacks, django_assert_num_queries, mailoutbox):
+        from django.core.mail import send_mail
+
+        def send():
+            send_mail("Hi", "", None, ["a@b.test"])
+
+        with django_capture_on_commit_callbacks() as callbacks:
+            transaction.on_commit(send)
+            with transaction.atomic():
+                transaction.on_commit(send)
+            with transaction.atomic():
+                transaction.on_commit(print), transaction.set_rollback(True)
+        assert (callbacks, mailoutbox) == ([send, send], [])
+        with django_capture_on_commit_callbacks(execute=True) as callbacks:
+            transaction.on_commit(lambda: transaction.on_commit(send))
+        assert (len(callbacks), len(mailoutbox)) == (2, 1)
+        with django_assert_num_queries(1):
+            Store.objects.bulk_create([Store(slug="a"), Store(slug="b")])
+        with django_assert_num_queries(3), transaction.atomic():
+            Store.objects.count()
+
+    def test_kept_on_the_rollback(db):
+        assert connection.in_atomic_block
+
+    def test_still_blocked_without_a_marker():
+        with pytest.raises(RuntimeError, match="not allowed"):
+            Store.objects.count()
+"""
+STORES = '[{"model": "shop.store", "fields": {"slug": "loaded", "name": "Loaded"}}]'
+AS_PSYCOPG2 = """
+import sys
+import psycopg as kept
+sys.modules["psycopg"] = None
+import django.db.backends.postgresql.base as backend
+sys.modules["psycopg"] = kept
+assert backend.Database.__name__ == "psycopg2"
+"""
+
+
+@pytest.mark.parametrize(("workers", "driver"), [("-n0", "psycopg"), ("-n2", "psycopg2")])
+def test_with_pytest_django(shop, plugins, workers, driver):
+    plugins("django")
+    if driver == "psycopg2":
+        shop.settings(AS_PSYCOPG2)
+    shop.write(
+        "pyproject.toml",
+        """
+        [tool.hermetic]
+        keep_rollback = ["test_it.py::test_kept_on_the_rollback"]
+        [tool.hermetic.database]
+        migrate = "django"
+    """,
+    )
+    shop.write("shop/fixtures/stores.json", STORES)
+    shop.write("test_it.py", HEAD + CASES + WITH_ITS_FIXTURES)
+    shop.pytest(workers, "-Wignore::ResourceWarning").expect(passed=16)
+
+
+def test_without_pytest_django(shop):
+    shop.write("shop/fixtures/stores.json", STORES)
+    shop.write("test_it.py", HEAD + CASES)
+    shop.pytest("--strict-markers", "-Wignore::ResourceWarning").expect(passed=8)
+
+
+def test_a_late_pytest_django_an_overridden_setup_and_a_leaked_receiver(shop):
+    shop.environment["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    shop.environment["PYTEST_ADDOPTS"] = "-p hermetic.plugin -p pytest_django.plugin"
+    shop.write(
+        "conftest.py",
+        """
+        import pytest
+
+        @pytest.fixture(scope="session")
+        def django_db_setup(django_db_setup, django_db_blocker):
+            from shop.models import Store
+            with django_db_blocker.unblock():
+                Store.objects.create(slug="session")
+        """,
+    )
+    shop.write(
+        "test_it.py",
+        """
+        import pytest
+        from django.db.models.signals import post_save
+        from shop.models import Store
+
+        saved = []
+
+        def note(**_):
+            saved.append(1)
+
+        def test_leaks(db):
+            post_save.connect(note, Store)
+            assert db.value("delete from shop_store returning slug") == "session"
+
+        def test_next(db):
+            Store.objects.get().save()
+            assert saved == []
+        """,
+    )
+    assert "added the signal receiver note" in shop.pytest().expect(passed=2, errors=1).stdout
+
+
+@pytest.mark.parametrize("workers", ["-n0", "-n1"])
+def test_every_alias_has_a_clone(shop, plugins, workers):
+    plugins("django")
+    shop.settings("""
+elsewhere = {"ENGINE": "django.db.backends.postgresql", "HOST": "db.test", "OPTIONS": {"sslmode": "require"}}
+DATABASES["replica"] = {**elsewhere, "NAME": "shop", "TEST": {"MIRROR": "default"}}
+DATABASES["Reporting-EU"] = {**elsewhere, "NAME": "reporting"}
+""")
+    shop.write(
+        "test_it.py",
+        """
+        import pytest
+        from shop.models import Delivery, Store
+
+        @pytest.mark.django_db(databases="__all__")
+        @pytest.mark.parametrize("again", range(2))
+        def test_it(databases, again):
+            Store.objects.create(slug="primary")
+            assert Store.objects.using("replica").get().slug == "primary"
+            assert Store.objects.using("Reporting-EU").create(slug="other").pk == 1
+            assert Delivery.objects.using("Reporting-EU").all().delete()[0] == 2
+            assert len(databases["reporting_eu"].changes()) == 3
+        """,
+    )
+    shop.pytest(workers).expect(passed=2)
+
+
+def test_the_template_follows_what_shapes_it_and_nothing_else(shop):
+    def why():
+        run = shop.hermetic("doctor", "--json")
+        assert run.status == 0, run.output
+        return run.json["data"]["databases"][0]["template"].partition("(")[2][:-1]
+
+    shop.settings('INSTALLED_APPS += ["loose"]')
+    shop.write("loose/__init__.py", "")
+    shop.write("loose/models.py", "from django.db import models\nclass Tag(models.Model): ...\n")
+    shop.write("shop/prices.py", "POST = 400")
+    shop.append("shop/models.py", "import shop.prices")
+    shop.append("shop/migrations/0002_deliveries.py", "from ..prices import POST")
+    assert why() == "no template is cached"
+    shop.append("shop/models.py", "# A method changes.")
+    assert why() == ""
+    for name in ("shop/migrations/0001_initial.py", "loose/models.py", "shop/prices.py"):
+        shop.append(name, "# Edited.")
+        assert why() == f"{name} changed"
+
+
+def test_sqlite_and_a_test_runner_are_named(shop):
+    shop.settings('TEST_RUNNER = "config.runner.Runner"')
+    assert "config.runner.Runner" in shop.hermetic("doctor").refused("X_DJANGO_TEST_RUNNER").output
+    shop.settings('DATABASES["default"]["ENGINE"] = "django.db.backends.sqlite3"')
+    assert "tool.hermetic.env" in shop.pytest().refused("X_DB_NOT_POSTGRES").output

@@ -1,0 +1,107 @@
+"""What `hermetic init` finds, and what `--try` then writes."""
+
+import tomllib
+
+from network.namespace import in_the_world
+
+
+def table(project):
+    return tomllib.loads((project.root / "pyproject.toml").read_text())["tool"]["hermetic"]
+
+
+def test_it_finds_the_app_the_queue_the_variables_and_redis(project):
+    project.write("alembic.ini", "")
+    project.write("src/shop/__init__.py", "")
+    project.write("src/shop/main.py", "import fastapi\napi: object = fastapi.FastAPI()")
+    project.write("src/shop/tasks.py", "from celery import Celery\nqueue = Celery()")
+    project.write("src/shop/broken.py", "os.environ[")
+    project.write("venv/pyvenv.cfg", "")
+    project.write("venv/lib/other.py", "import os; os.environ['OTHER_DATABASE_URL']")
+    (project.root / "src/shop/settings.py").write_bytes(
+        b"\xef\xbb\xbfclass Settings(BaseSettings):\r\n"
+        b"    model_config = dict(env_prefix='shop_')\r\n"
+        b"    database_url: str = 'postgresql+asyncpg://localhost/shop'\r\n"
+        b"    postgres_server: str\r\n"
+        b"    broker: str = 'redis://localhost:6379/2'\r\n"
+        b"    mongo_db_url: str\r\n"
+    )
+    assert project.hermetic("init").status == 0
+    assert table(project) == {
+        "app": "shop.main:api",
+        "jobs": "shop.tasks:queue",
+        "database": {"migrate": "alembic"},
+        "redis": {},
+        "env": {
+            "SHOP_DATABASE_URL": "postgresql+asyncpg://{db.user}:{db.password}@{db.host}:{db.port}/{db.name}",
+            "SHOP_POSTGRES_SERVER": "{db.host}",
+            "SHOP_BROKER": "{redis.url}/2",
+        },
+    }
+
+
+def test_try_writes_the_narrowest_setting_for_each_control(shop, plugins):
+    plugins("django")
+    (shop.root / "pyproject.toml").write_bytes(
+        b"# Ours.\r\n[project]\r\nname = 'shop'  # stays\r\n"
+    )
+    shop.settings('TEST_RUNNER = "config.runner.Runner"')
+    shop.write(
+        "test_controls.py",
+        """
+        import contextlib, os, socket, time
+        from shop.models import Store
+
+        def test_fine(db):
+            assert not Store.objects.exists()
+
+        def test_lock(db):
+            list(Store.objects.select_for_update())
+
+        def test_files(tmp_path):
+            assert abs(tmp_path.stat().st_mtime - time.time()) < 60
+
+        def test_tolerates():
+            with contextlib.suppress(OSError):
+                socket.create_connection(("github.test", 443))
+
+        def test_local_server():
+            socket.create_connection(("localhost", 6379)).close()
+
+        def test_leaks():
+            os.environ["FEATURE"] = "on"
+
+        def test_needs_the_internet():
+            socket.create_connection(("vendor.test", 443))
+        """,
+    )
+    shop.write(
+        "test_flow.py",
+        """
+        from shop.models import Store
+
+        def test_creates(db):
+            Store.objects.create()
+
+        def test_finds(db):
+            assert Store.objects.get()
+        """,
+    )
+    command = [*shop.pytest_command()[:2], "hermetic", "init", "--try"]
+    run = shop.run(in_the_world(shop.root.with_name("arrivals.log"), command))
+    assert table(shop) == {
+        "app": "config.wsgi:application",
+        "clock": "ticking",
+        "refuse": ["github.test:443"],
+        "allow": ["127.0.0.1:6379"],
+        "tolerate_leaks": ["FEATURE"],
+        "keep_rollback": ["test_controls.py::test_lock"],
+        "real_clock": ["test_controls.py::test_files"],
+        "keep_rows": ["test_flow.py"],
+        "database": {"migrate": "django"},
+    }, run.output
+    assert "TEST_RUNNER" in run.stdout
+    assert "\n  test_flow.py::test_finds\n" in run.stdout
+    assert "test_needs_the_internet" in run.refused("X_TEST_FAILED").stderr
+    content = (shop.root / "pyproject.toml").read_bytes()
+    assert content.startswith(b"# Ours.\r\n[project]\r\nname = 'shop'  # stays\r\n")
+    assert content.count(b"\n") == content.count(b"\r\n")
