@@ -1,4 +1,7 @@
-"""Run them: python benchmarks [reset] [whole_test] [footprint] [determinism] [network]"""
+"""Run them: python benchmarks [reset] [whole_test] [footprint] [determinism] [network]
+
+Name django_project to run that too.
+"""
 
 import sys
 from importlib import import_module

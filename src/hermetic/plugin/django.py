@@ -24,7 +24,7 @@ class Django:
         self._sandbox, self._config = sandbox, sandbox.config
         primary = self._config.databases[PRIMARY]
         self._declared = bool(primary.migrate and primary.migrate.kind == "django")
-        self._resets = primary.reset == "test"
+        Mode.reset = primary.reset == "test"
         Mode.migrated = primary.migrate is not None
         migrate = primary.migrate if self._declared else None
         aliases.add = lambda name: sandbox.add(replace(primary, name=name, migrate=migrate))
@@ -52,7 +52,6 @@ class Django:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         config = self._config
-        Mode.reset = self._resets and not selection.listed(item, config.root, config.keep_rows)
         Mode.commits = not selection.listed(item, config.root, config.keep_rollback)
 
 

@@ -61,7 +61,7 @@ class Boundaries:
         self, fixturedef: pytest.FixtureDef[Any], request: pytest.FixtureRequest
     ) -> Generator[None, object, object]:
         __tracebackhide__ = True
-        if fixturedef.scope == "function":
+        if isinstance(request.node, pytest.Item):  # Also a class fixture of a test with no class.
             return (yield)
         file = self._file if fixturedef.scope in _WITHIN_A_FILE else None
         label = f'the {fixturedef.scope} fixture "{fixturedef.argname}"'
