@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
 
+REDIS = "HERMETIC_REDIS"
 SANDBOX = "HERMETIC_SANDBOX"
 DATABASES = "HERMETIC_DATABASES"
 BOOTSTRAP = os.path.join(os.path.dirname(__file__), "boot", "site")  # noqa: PTH118, PTH120

@@ -258,7 +258,9 @@ def _migration(parent: "_Table") -> Migration | None:
     if kind == "command" and not inputs:
         fix = 'add inputs = ["migrations"], naming the files that the command reads'
         raise parent.invalid("migrate", "has a command but no inputs to cache it by", fix)
-    if kind == "sql" and isinstance(given[kind], list) and given[kind]:
+    if kind in ("sql", "metadata") and isinstance(given[kind], list) and given[kind]:
+        if kind == "metadata" and not all(map(_OBJECT.fullmatch, table.strings(kind))):
+            raise table.invalid(kind, "must name objects", 'write each as "shop.models:Base"')
         return Migration(kind, table.strings(kind), inputs)
     return Migration(
         kind, ((table.target if kind == "metadata" else table.text)(kind) or "",), inputs

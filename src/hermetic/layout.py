@@ -19,6 +19,7 @@ _INI_FILES = {
     "tox.ini": "pytest",
     "setup.cfg": "tool:pytest",
 }
+_IN_TOX = re.compile(rf"{DJANGO_SETTINGS} *= *([\w.]+)")
 _IN_MANAGE = re.compile(rf"""{DJANGO_SETTINGS}["']\s*,\s*["']([\w.]+)""")
 
 
@@ -54,15 +55,31 @@ def import_paths(root: Path) -> list[str]:
 
 
 def django_variables(root: Path) -> dict[str, str]:
-    """Those that pytest's settings give, or else manage.py."""
-    options = " ".join(pytest_words(root, "addopts"))
+    """Those that the tests' configuration gives, or else manage.py."""
+    manage = manage_py(root)
+    found = (tests_variables(manage.parent) if manage else {}) | tests_variables(root)
+    if DJANGO_SETTINGS not in found:
+        for path, pattern in ((root / "tox.ini", _IN_TOX), (manage, _IN_MANAGE)):
+            if (
+                path
+                and path.is_file()
+                and (name := pattern.search(path.read_text(errors="replace")))
+            ):
+                return found | {DJANGO_SETTINGS: name[1]}
+    return found
+
+
+def tests_variables(folder: Path) -> dict[str, str]:
+    """Those that pytest-django or pytest-env would take from this folder's configuration."""
+    options, by_env = (" ".join(pytest_words(folder, key)) for key in ("addopts", "env"))
     found = {}
     for name, option in ((DJANGO_SETTINGS, "ds"), (DJANGO_CONFIGURATION, "dc")):
-        if given := re.findall(rf"--{option}[= ](\S+)", options) or pytest_words(root, name):
+        if given := (
+            re.findall(rf"--{option}[= ](\S+)", options)
+            or re.findall(rf"{name} *= *(\S+)", by_env)
+            or pytest_words(folder, name)
+        ):
             found[name] = given[-1]
-    if DJANGO_SETTINGS not in found and (manage := manage_py(root)):
-        for name in _IN_MANAGE.findall(manage.read_text(errors="replace"))[:1]:
-            found[DJANGO_SETTINGS] = name
     return found
 
 

@@ -1,5 +1,8 @@
 """Django, with and without pytest-django."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 HEAD = """
@@ -240,3 +243,79 @@ def test_sqlite_and_a_test_runner_are_named(shop):
     assert "config.runner.Runner" in shop.hermetic("doctor").refused("X_DJANGO_TEST_RUNNER").output
     shop.settings('DATABASES["default"]["ENGINE"] = "django.db.backends.sqlite3"')
     assert "tool.hermetic.env" in shop.pytest().refused("X_DB_NOT_POSTGRES").output
+
+
+def test_an_alias_on_another_engine_is_never_the_real_one(shop, plugins):
+    shop.settings('DATABASES["side"] = {"ENGINE": "django.db.backends.sqlite3", "NAME": "side.db"}')
+    with closing(sqlite3.connect(shop.root / "side.db", isolation_level=None)) as real:
+        real.execute("create table auth_group as select 1 as id")
+    before = (shop.root / "side.db").read_bytes()
+    shop.write(
+        "test_it.py",
+        """
+        from django.test import TransactionTestCase
+
+        class Flushed(TransactionTestCase):
+            databases = "__all__"
+
+            def test_it(self): ...
+        """,
+    )
+    run = shop.pytest()
+    assert run.status == 1
+    assert "install pytest-django" in run.output
+    plugins("django")
+    shop.pytest().expect(passed=1)
+    assert (shop.root / "side.db").read_bytes() == before
+
+
+def test_an_empty_default_shared_caches_and_temporary_tables(shop, plugins):
+    plugins("django")
+    shop.append("pyproject.toml", "\n[tool.hermetic.redis]")
+    shop.settings("""
+DATABASES = {"default": {}, "main": DATABASES["default"]}
+DATABASE_ROUTERS = [type("Router", (), dict.fromkeys(["db_for_read", "db_for_write"], lambda *_, **__: "main"))()]
+CACHES = {
+    "default": {"BACKEND": "django.core.cache.backends.filebased.FileBasedCache", "LOCATION": "kept"},
+    "redis": {"BACKEND": "django.core.cache.backends.redis.RedisCache", "LOCATION": "redis://cache.test:6379/2"},
+}
+""")
+    shop.write(
+        "test_it.py",
+        """
+        import pytest
+        from django.core.cache import caches
+        from django.db import connections
+
+        @pytest.mark.django_db(databases=["main"])
+        @pytest.mark.parametrize("name", ["one", "two"])
+        def test_it(name):
+            assert {cache.get_or_set("store 1", name) for cache in caches.all()} == {name}
+            with connections["main"].cursor() as cursor:
+                cursor.execute("SELECT * INTO TEMP copied FROM shop_store")
+        """,
+    )
+    shop.pytest("-Wignore::ResourceWarning").expect(passed=2)
+    assert "migrating" not in shop.pytest("-Wignore::ResourceWarning").expect(passed=2).output
+    assert not (shop.root / "kept").exists()
+
+
+@pytest.mark.parametrize(
+    ("file", "content"),
+    [
+        ("conftest.py", "import os\nos.environ['DJANGO_SETTINGS_MODULE'] = 'config.testing'"),
+        ("tox.ini", "[testenv]\nsetenv =\n  DJANGO_SETTINGS_MODULE = config.testing"),
+        ("pytest.ini", "[pytest]\nenv = D:DJANGO_SETTINGS_MODULE=config.testing"),
+        ("tests/pytest.ini", "[pytest]\nDJANGO_SETTINGS_MODULE = config.testing"),
+    ],
+)
+def test_the_tests_settings_win_over_those_of_manage_py(shop, plugins, file, content):
+    plugins("django")
+    shop.write(file, content)
+    shop.write("config/testing.py", "from config.settings import *\nTESTING = True")
+    shop.write("tests/test_it.py", "def test_it(db, settings): assert settings.TESTING")
+    if file == "conftest.py":
+        assert '{ django = "config.testing" }' in shop.pytest().refused("X_CONFIG_INVALID").output
+    shop.write("pyproject.toml", "")
+    assert shop.hermetic("init").status == 0
+    shop.pytest("tests", "--rootdir=.").expect(passed=1)

@@ -105,3 +105,50 @@ def test_try_writes_the_narrowest_setting_for_each_control(shop, plugins):
     content = (shop.root / "pyproject.toml").read_bytes()
     assert content.startswith(b"# Ours.\r\n[project]\r\nname = 'shop'  # stays\r\n")
     assert content.count(b"\n") == content.count(b"\r\n")
+
+
+def test_models_in_several_modules_beside_a_query_and_other_stores(project):
+    project.write("db/report.sql", "select 1")
+    project.write("app/__init__.py", "")
+    project.write(
+        "app/base.py",
+        """
+        import os
+        from sqlalchemy.orm import declarative_base
+
+        Base = declarative_base()
+        os.getenv("ORACLE_DB_URL"), os.getenv("RDS_HOSTNAME")
+        CACHE = "django_redis.cache.RedisCache"
+
+        def create_app(name):
+            return Flask(name)
+        """,
+    )
+    for name in "ab":
+        project.write(
+            f"app/{name}.py",
+            f"""
+            from sqlalchemy import Column, Integer
+            from app.base import Base
+
+            class Row{name}(Base):
+                __tablename__ = "{name}"
+                id = Column(Integer, primary_key=True)
+            """,
+        )
+    assert project.hermetic("init").status == 0
+    assert table(project) == {
+        "database": {"migrate": {"metadata": ["app.a:Base", "app.b:Base"]}},
+        "redis": {},
+        "env": {"RDS_HOSTNAME": "{db.host}"},
+    }
+    project.write("test_it.py", "def test_it(db): assert db.sql('select from a, b') == []")
+    project.pytest().expect(passed=1)
+
+
+def test_an_app_on_plain_sqlite_does_not_pass(project):
+    project.write("test_it.py", "import sqlite3\ndef test_it(): sqlite3.connect('app.db').close()")
+    project.configure("[tool.hermetic.database]")
+    assert "X_DB_NOT_POSTGRES" in project.pytest().expect(failed=1).stdout
+    project.configure("[tool.hermetic]\nallow_sqlite = true\n[tool.hermetic.database]")
+    project.pytest().expect(passed=1)

@@ -180,7 +180,8 @@ SQLMODEL = """
     engine = create_engine(os.getenv("NOTES_DB_URI", "sqlite://"))
 """
 SESSIONS = {
-    FLASK: "with create_app().app_context():\n        yield db.session\n        db.session.remove()\n        db.engine.dispose()",
+    FLASK: "with create_app().app_context():\n        yield db.session\n"
+    "        db.session.remove()\n        db.engine.dispose()",
     SQLMODEL: "with sqlmodel.Session(engine) as session:\n        yield session\n    engine.dispose()",
 }
 

@@ -18,6 +18,7 @@ _SQL_PATTERNS = ("*.up.sql", "*/up.sql", "*/migration.sql", "*.sql")
 # psql would run a migration's way back right after it, and leave an empty schema.
 _UNDO_NAME = re.compile(r"[._](down|undo|rollback)\.sql$|^U\d.*__", re.I)
 _UNDO_SECTION = re.compile(rb"^-- *(migrate:down|\+goose down|\+migrate down)", re.I | re.M)
+_CREATES = re.compile(rb"create\s+(\w+\s+)?table", re.I)
 _BY_COMMAND = 'migrate = { command = "...", inputs = ["..."] }'
 
 
@@ -65,7 +66,7 @@ def _quoted(text: str) -> str:
 
 
 def _django(root: Path, survey: Survey) -> tuple[str | None, str] | None:
-    if survey.django_settings and not layout.pytest_words(root, layout.DJANGO_SETTINGS):
+    if survey.django_settings and layout.DJANGO_SETTINGS not in layout.tests_variables(root):
         name = survey.django_settings
         return f"{{ django = {_quoted(name)} }}", f"Found Django, with the settings {name}."
     if name := layout.django_variables(root).get(layout.DJANGO_SETTINGS, ""):
@@ -74,8 +75,9 @@ def _django(root: Path, survey: Survey) -> tuple[str | None, str] | None:
 
 
 def _migration(root: Path, survey: Survey, *, has_alembic: bool) -> tuple[str | None, str]:
-    if "flask_migrate" in survey.imports and survey.apps and (root / "migrations/env.py").is_file():
-        command = _quoted(f"flask --app {shlex.quote(survey.apps[0])} db upgrade")
+    if "flask_migrate" in survey.imports and (root / "migrations/env.py").is_file():
+        app = [word for name in survey.apps[:1] for word in ("--app", name)]
+        command = _quoted(shlex.join(["flask", *app, "db", "upgrade"]))
         return f'{{ command = {command}, inputs = ["migrations"] }}', "Found Flask-Migrate."
     if has_alembic or (root / "alembic.ini").is_file():
         return '"alembic"', "Found Alembic."
@@ -88,12 +90,16 @@ def _migration(root: Path, survey: Survey, *, has_alembic: bool) -> tuple[str | 
         files = [path for path in root.glob(any_case) if path.is_file()]
         if any(map(_undoes, files)):
             return None, f"{pattern} also holds down migrations, so add your tool: {_BY_COMMAND}"
-        if files:
+        if files and (not survey.models or any(_CREATES.search(read(path)) for path in files)):
             return f'{{ sql = "{pattern}" }}', f"Found {pattern}."
     if survey.tests_create_tables:
         return None, "Its tests create their own tables, so they start on an empty database."
-    for target, _ in survey.models.most_common(1):
-        return f"{{ metadata = {_quoted(target)} }}", f"Found no migrations, but models: {target}."
+    if targets := list({name.partition(":")[0]: name for name in survey.models}.values()):
+        listed = json.dumps(targets if targets[1:] else targets[0], ensure_ascii=False)
+        return (
+            f"{{ metadata = {listed} }}",
+            f"Found no migrations, but models: {', '.join(targets)}.",
+        )
     return None, f"Found no migrations, so tests start on an empty database. Or add: {_BY_COMMAND}"
 
 

@@ -4,12 +4,12 @@ import ast
 import os
 import re
 import warnings
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from hermetic.errors import HermeticError
+from hermetic.layout import DJANGO_SETTINGS
 
 MOST_FILES = 20_000
 LARGEST_FILE = 1 << 20
@@ -44,8 +44,8 @@ class Survey:
     """The environment variables that it reads, each with its default if that is a string."""
     apps: list[str] = field(default_factory=list)
     queues: list[str] = field(default_factory=list)
-    models: Counter[str] = field(default_factory=Counter)
-    """For each "module:Base", the number of tables that are defined on it there."""
+    models: list[str] = field(default_factory=list)
+    """For each table, the "module:Base" that it is defined on."""
     django_settings: str | None = None
     """The one that a conftest chooses."""
     test_runner: str | None = None
@@ -133,6 +133,11 @@ def _read(survey: Survey, tree: ast.Module, file: str, *, in_tests: bool) -> Non
             survey.imports.add(node.module.partition(".")[0])
         elif isinstance(node, ast.Subscript) and _name(node.value).endswith("environ"):
             variable(_text(node.slice), None)
+        elif _text(node).endswith(("RedisCache", "ValkeyCache")):
+            survey.imports.add("redis")
+        elif isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Subscript):
+            if _text(node.targets[0].slice) == DJANGO_SETTINGS and file == "conftest.py":
+                survey.django_settings = _text(node.value) or None
         elif isinstance(node, ast.Assign) and _name(node.targets[0]) == "TEST_RUNNER":
             if not _text(node.value).endswith("django.test.runner.DiscoverRunner"):
                 survey.test_runner = _text(node.value) or "a computed one"
@@ -146,7 +151,7 @@ def _read(survey: Survey, tree: ast.Module, file: str, *, in_tests: bool) -> Non
                     None,
                 ]
                 variable(name := _text(node.args[0]), defaults[0])
-                if name == "DJANGO_SETTINGS_MODULE" and file == "conftest.py":
+                if name == DJANGO_SETTINGS and file == "conftest.py":
                     survey.django_settings = _text(defaults[0]) or None
         elif isinstance(node, ast.ClassDef) and any(
             "Settings" in _name(base) for base in node.bases
@@ -164,7 +169,7 @@ def _find_objects(survey: Survey, tree: ast.Module, module: str) -> None:
         return isinstance(node, ast.Call) and _name(node).rpartition(".")[2] in kinds
 
     factories = {
-        node.name
+        node.name: len(node.args.args) == len(node.args.defaults)
         for node in tree.body
         if isinstance(node, ast.FunctionDef) and any(makes(part, _APPS) for part in ast.walk(node))
     }
@@ -182,7 +187,9 @@ def _find_objects(survey: Survey, tree: ast.Module, module: str) -> None:
             )
             base = _name(node.bases[0])
             if any(keyword.arg == "table" for keyword in node.keywords):
-                survey.models[f"{module}:{node.name}"] += 1
+                survey.models.append(f"{module}:{node.name}")
             elif named or (base.endswith(".Model") and "flask_sqlalchemy" in survey.imports):
-                survey.models[f"{module}:{base.removesuffix('.Model')}"] += 1
-    survey.apps += apps or [f"{module}:{name}()" for name in sorted(factories)]
+                survey.models.append(f"{module}:{base.removesuffix('.Model')}")
+    survey.apps += apps or [
+        f"{module}:{name}()" for name, bare in sorted(factories.items()) if bare
+    ]

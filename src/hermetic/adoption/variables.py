@@ -5,7 +5,7 @@ from importlib.util import find_spec
 
 from hermetic.adoption.survey import Survey
 
-_DATABASE = r"(?:\w+_)?(?:DATABASE|DB|POSTGRES(?:QL)?|PG|SQL(?:ALCHEMY)?)"
+_DATABASE = r"(?:\w+_)?(?:DATABASE|DB|POSTGRES(?:QL)?|PG|RDS|SQL(?:ALCHEMY)?)"
 _URL = re.compile(rf"{_DATABASE}(?:_\w+)?_(?:URL|URI|DSN)|DSN")
 _PART = re.compile(
     rf"{_DATABASE}_(HOST|HOSTNAME|SERVER|PORT|USER|USERNAME|PASSWORD|PASS|NAME|DB|DATABASE|ENGINE)"
@@ -19,7 +19,9 @@ _PARTS = {
     "DATABASE": "name",
 }
 _REDIS = re.compile(r"(?:\w+_)?(?:REDIS|VALKEY)_(?:\w+_)?(URL|URI|DSN|HOST|PORT)")
-_ANOTHER_STORE = re.compile(r"REDIS|VALKEY|MONGO|MYSQL|CLICKHOUSE|INFLUX|DYNAMO|ELASTIC|SENTRY")
+_ANOTHER_STORE = re.compile(
+    r"REDIS|VALKEY|MONGO|MYSQL|MARIA|ORACLE|MSSQL|CLICKHOUSE|INFLUX|DYNAMO|ELASTIC|NEO4J|SENTRY|GEOIP|VECTOR"
+)
 _AFTER_THE_SCHEME = "://{db.user}:{db.password}@{db.host}:{db.port}/{db.name}"
 _DRIVERS = ("psycopg", "psycopg2", "asyncpg")
 

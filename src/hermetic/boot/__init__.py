@@ -29,6 +29,7 @@ def join() -> None:
         _follow(path)
         portable.join(path)
         when_imported("django.db.utils", _point_django)
+        when_imported("django.core.cache", _point_djangos_caches)
     if log := os.environ.get("HERMETIC_READS"):
         from hermetic.boot import reads
 
@@ -39,6 +40,12 @@ def _point_django(utils: object) -> None:
     from hermetic.integrations.django import aliases
 
     aliases.install(utils)
+
+
+def _point_djangos_caches(cache: object) -> None:
+    from hermetic.integrations.django import caches
+
+    caches.install(cache)
 
 
 def _follow(path: str) -> None:

@@ -31,7 +31,8 @@ def record(log: str) -> None:
                     name = source_from_cache(name)
                 except ValueError:
                     pass  # Bytecode that has no source is an input itself.
-            append(kind + os.fsencode(name))
+            if not name.endswith("__pycache__"):
+                append(kind + os.fsencode(name))
 
     def hook(event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open":

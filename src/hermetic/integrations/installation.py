@@ -5,10 +5,11 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from hermetic.determinism.watchers import Watcher
-from hermetic.integrations import fastapi, pools
+from hermetic.integrations import fastapi, pools, sqlite
+from hermetic.integrations.django import caches as django_caches
 from hermetic.integrations.django import connections as django_connections
 from hermetic.integrations.django import state as django_state
-from hermetic.integrations.sqlalchemy import listeners, loops, sessions, sqlite
+from hermetic.integrations.sqlalchemy import listeners, loops, sessions
 from hermetic.patching import when_imported
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ _WATCHERS: dict[str, Callable[[Any], Watcher]] = {
     "fastapi.applications": fastapi.Overrides,
     "django.dispatch.dispatcher": django_state.Signals,
     "django.core.cache.backends.locmem": django_state.LocalMemory,
+    "django.core.cache.backends.filebased": django_state.Files,
     "django.contrib.contenttypes.models": django_state.ContentTypes,
     "django.contrib.sites.models": django_state.Sites,
     "sqlalchemy": listeners.Listeners,
@@ -32,9 +34,12 @@ def install(sandbox: "Sandbox") -> None:
 
     for name in _WATCHERS:
         when_imported(name, watch)
+    when_imported("django.core.cache", django_caches.install)
     if sandbox.hosts:
         sandbox.on_new_schema += [pools.expire, django_connections.expire]
         when_imported("django.db.backends.base.base", django_connections.install)
         when_imported("sqlalchemy.dialects.postgresql.asyncpg", loops.install)
         if not sandbox.config.allow_sqlite:
-            when_imported("sqlalchemy.dialects.sqlite.base", sqlite.refuse)
+            when_imported("sqlalchemy.dialects.sqlite.base", sqlite.refuse_sqlalchemy)
+            if not any(database.migrate for database in sandbox.config.databases.values()):
+                when_imported("sqlite3", sqlite.refuse_the_project)

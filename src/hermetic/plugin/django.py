@@ -24,6 +24,7 @@ class Django:
         self._sandbox, self._config = sandbox, sandbox.config
         primary = self._config.databases[PRIMARY]
         self._declared = bool(primary.migrate and primary.migrate.kind == "django")
+        self._settings = os.environ.get(layout.DJANGO_SETTINGS)
         Mode.reset = primary.reset == "test"
         Mode.migrated = primary.migrate is not None
         migrate = primary.migrate if self._declared else None
@@ -36,13 +37,26 @@ class Django:
 
     def set_up(self, config: pytest.Config) -> None:
         """What pytest-django does before conftest is imported, if it is not there to."""
-        if self._declared and layout.DJANGO_SETTINGS in os.environ:
+        if self._declared and self._settings:
             sys.path += [
                 path for path in layout.import_paths(self._config.root) if path not in sys.path
             ]
             if not _has_pytest_django(config):
                 import_module("django").setup()
                 config.pluginmanager.register(_WithoutPytestDjango(), "hermetic-django-alone")
+
+    def pytest_configure(self) -> None:
+        """A conftest may have chosen other settings than those that were migrated and loaded."""
+        chosen = os.environ.get(layout.DJANGO_SETTINGS)
+        differs = self._declared and self._settings and chosen != self._settings
+        if differs and layout.DJANGO_SETTINGS not in layout.tests_variables(self._config.root):
+            raise aliases.refuse(
+                HermeticError(
+                    "X_CONFIG_INVALID",
+                    f"the tests choose the settings {chosen}, after {self._settings} were migrated",
+                    f'write migrate = {{ django = "{chosen}" }} under [tool.hermetic.database]',
+                )
+            )
 
     def pytest_plugin_registered(self, plugin: object, manager: pytest.PytestPluginManager) -> None:
         """Of two fixtures with one name the later wins, and conftest's come later still."""
@@ -68,6 +82,8 @@ class _WithoutPytestDjango:
         config.addinivalue_line(
             "markers", "django_db: not needed, since every test has the database"
         )
+        databases = import_module("django.db").connections.settings
+        aliases.refuse_other_engines(import_module("django.db.backends.base.base"), databases)
         utils = import_module("django.test.utils")
         utils.setup_test_environment(debug=False)
         config.add_cleanup(utils.teardown_test_environment)

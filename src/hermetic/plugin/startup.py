@@ -4,7 +4,7 @@ import json
 import os
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -48,7 +48,7 @@ def activate(config: pytest.Config) -> None:
         if options.hermetic_replay:
             project = replays.load(Path(options.hermetic_replay)).applied_to(project)
         patching.lead()
-        _heed_pytest_django(options)
+        _heed_pytest_django(config)
         idle = any(getattr(options, name, False) for name in _RUNS_NO_TEST)
         controller = _is_controller(options)
         supervisor = Supervisor(_no_kernel_layer(project))
@@ -83,11 +83,15 @@ def activate(config: pytest.Config) -> None:
         framework.set_up(config)
 
 
-def _heed_pytest_django(options: Namespace) -> None:
+def _heed_pytest_django(config: pytest.Config) -> None:
     """It acts on these options only after we have migrated."""
     names = {"ds": layout.DJANGO_SETTINGS, "dc": layout.DJANGO_CONFIGURATION}
+    for name in names.values():
+        with suppress(ValueError):  # It is not installed.
+            if given := config.getini(name):
+                os.environ.setdefault(name, given)
     for option, name in (names | {"nomigrations": layout.NO_MIGRATIONS}).items():
-        if given := getattr(options, option, None):
+        if given := getattr(config.known_args_namespace, option, None):
             os.environ[name] = str(given)
 
 

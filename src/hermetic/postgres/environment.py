@@ -66,7 +66,7 @@ def overrides(
         if external:
             changes[EXTERNAL] = default.url
     if config.redis:
-        changes["REDIS_URL"] = redis["url"]
+        changes["REDIS_URL"] = changes[children.REDIS] = redis["url"]
     changes |= {name: PLACEHOLDER.sub(fill, content) for name, content in config.env.items()}
     if addresses:
         changes[_ORIGINAL_EXTERNAL] = json.dumps([external, changes.get(EXTERNAL), in_worker()])

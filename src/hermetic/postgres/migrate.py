@@ -71,7 +71,7 @@ def _command(
         chosen = ["--config", *migrate.source] if migrate.source else []
         command = [sys.executable, "-m", "alembic", *chosen, "upgrade", "heads"]
     elif migrate.kind in _SCRIPTS:
-        target = recipe.database.name if migrate.kind == "django" else migrate.source[0]
+        target = recipe.database.name if migrate.kind == "django" else ",".join(migrate.source)
         script = f"hermetic.integrations.{_SCRIPTS[migrate.kind]}"
         command = [sys.executable, "-P", "-m", script, target, *layout.import_paths(recipe.root)]
     addresses = {recipe.database.name: address}
@@ -156,5 +156,6 @@ def _execute(command: str | list[str], root: Path, variables: dict[str, str], wh
         raise HermeticError(
             "X_MIGRATION_FAILED",
             f"migrating with {what} ended with status {status}:\n{tail(said)}",
-            "correct the migration, then check it with: hermetic doctor",
+            "correct the migration, or set a variable that it lacks under [tool.hermetic.env]; "
+            "then check it with: hermetic doctor",
         )

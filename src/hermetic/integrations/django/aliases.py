@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from hermetic import callsite, ledger
 from hermetic.config import PRIMARY
 from hermetic.errors import HermeticError
 from hermetic.hooks import around
@@ -13,6 +14,7 @@ from hermetic.postgres.environment import NOWHERE
 _OF_ANOTHER_SERVER = re.compile(
     r"service|passfile|host(addr)?|port|dbname|user|password|ssl.*|channel_binding"
 )
+_IN_MEMORY = re.compile(r":memory:|mode=memory")
 
 add: Callable[[str], None] = lambda name: None  # noqa: E731
 """Starts the database of an alias that the configuration does not name. A child cannot."""
@@ -85,6 +87,29 @@ def _point(databases: dict[str, dict[str, Any]]) -> None:
             HOST=ours.host, PORT=str(ours.port), NAME=ours.name, OPTIONS=kept | dict(ours.tls)
         )
         settings.update(USER=ours.user, PASSWORD=ours.password)
+
+
+def refuse_other_engines(base: Any, databases: dict[str, dict[str, Any]]) -> None:
+    """For where nothing creates their test databases, so that a flush would empty the real ones."""
+    real = {
+        (settings["ENGINE"], settings["NAME"])
+        for settings in databases.values()
+        if not _is_postgres(settings) and not _IN_MEMORY.search(str(settings["NAME"]))
+    }
+
+    @around(base.BaseDatabaseWrapper, "connect")
+    def _(connect: Any, self: Any) -> None:
+        __tracebackhide__ = True
+        if (self.settings_dict["ENGINE"], self.settings_dict["NAME"]) in real:
+            raise ledger.record(
+                HermeticError(
+                    "X_DB_FOREIGN",
+                    f'Django\'s "{self.alias}" is not on Postgres, so it is still your real database',
+                    "install pytest-django, which creates a test database for it",
+                    at=callsite.calling_line(),
+                )
+            )
+        connect(self)
 
 
 def _is_postgres(settings: dict[str, Any]) -> bool:

@@ -5,6 +5,7 @@ from typing import Any
 from hermetic.hooks import around
 
 _PLAIN = frozenset(("sele", "inse", "upda", "dele", "save", "rele", "roll", "with", "(sel"))
+_LASTING = ("set_config", "advisory", " temp", "pg_temp")
 _OPENED_IN, _STATEFUL = "_hermetic_generation", "_hermetic_stateful"
 
 _generation = 0
@@ -33,12 +34,8 @@ def install(base: Any) -> None:
     @around(base.utils.CursorWrapper, "_execute")
     def _(execute: Any, self: Any, sql: Any, *rest: Any) -> Any:
         __tracebackhide__ = True
-        if (
-            not isinstance(sql, str)
-            or sql[:4].lower() not in _PLAIN
-            or "set_config" in sql
-            or "advisory" in sql
-        ):
+        text = sql.lower() if isinstance(sql, str) else ""
+        if text[:4] not in _PLAIN or any(map(text.__contains__, _LASTING)):
             vars(self.db)[_STATEFUL] = True
         return execute(self, sql, *rest)
 

@@ -42,6 +42,8 @@ def main(name: str) -> None:
     from django.db import connections
 
     alias = known[name]
+    if "dummy" in connections[alias].settings_dict["ENGINE"]:  # Left empty, for routers to avoid.
+        return
     if (
         os.environ.get(layout.NO_MIGRATIONS)
         or connections[alias].settings_dict["TEST"]["MIGRATE"] is False

@@ -7,6 +7,7 @@ from typing import Any
 from hermetic import callsite
 from hermetic.determinism.watchers import MISSING, ByIdentity, Cache, Leak, State, how
 from hermetic.hooks import around
+from hermetic.integrations.django import caches
 
 _GO_BETWEENS = (
     *("django/dispatch/dispatcher.py", "django/db/models/signals.py", "django/db/models/utils.py"),
@@ -28,6 +29,20 @@ class LocalMemory(Cache):
     def put(self, key: Any, value: Any) -> None:
         for stores, part in ((self._caches, 0), (self._expiries, 1)):
             store(stores[key[0]], key[1], value if value is MISSING else value[part])
+
+
+class Files(Cache):
+    def __init__(self, _: Any) -> None:
+        self._folder = caches.folder()
+
+    def read(self) -> State:
+        return {path: path.read_bytes() for path in self._folder.glob("*/*.djcache")}
+
+    def put(self, key: Any, value: Any) -> None:
+        if value is MISSING:
+            key.unlink(missing_ok=True)
+        else:
+            key.write_bytes(value)
 
 
 class ContentTypes(Cache, ByIdentity):
