@@ -81,7 +81,7 @@ def build(
     with Connection(admin) as connection:
         objects = connection.rows(_OBJECTS)
         migration = database.migrate
-        if migration and migration.kind != "sql" and not objects:
+        if migration and migration.kind not in ("sql", "django") and not objects:
             raise HermeticError(
                 "X_MIGRATION_FAILED",
                 "the migrations ran, but created nothing in the test database: they went "
