@@ -188,6 +188,7 @@ def test_a_fixture_that_builds_on_a_narrower_ones_ddl(notes, early, late):
 
 
 def test_pools_work_in_the_next_test(notes):
+    notes.schema(notes.notes_schema, top="allow_sqlite = true")
     notes.write(
         "test_it.py",
         """
