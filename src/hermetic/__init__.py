@@ -13,6 +13,13 @@ if TYPE_CHECKING:
     from hermetic.determinism.registries import watch_registry
     from hermetic.doubles.mail import Mail
     from hermetic.errors import HermeticError
+    from hermetic.factories.declared import Factory, lint_factories
+    from hermetic.factories.graph import Graph
+    from hermetic.factories.handle import Factories
+    from hermetic.factories.seeds import Seed, seed
+    from hermetic.integrations.middleware import QueryLoopASGI, QueryLoopWSGI
+    from hermetic.loops.expected import expected_query_loop
+    from hermetic.loops.handle import Statements
     from hermetic.network.handle import Network
     from hermetic.network.messages import Request, Response
 
@@ -20,13 +27,23 @@ __all__ = [
     "Change",
     "Clock",
     "Database",
+    "Factories",
+    "Factory",
+    "Graph",
     "HermeticError",
     "Mail",
     "Network",
+    "QueryLoopASGI",
+    "QueryLoopWSGI",
     "Request",
     "Response",
     "Row",
+    "Seed",
+    "Statements",
     "assert_deterministic",
+    "expected_query_loop",
+    "lint_factories",
+    "seed",
     "watch_registry",
 ]
 
@@ -34,13 +51,23 @@ _HOMES = {
     "Change": "hermetic.database.changes",
     "Clock": "hermetic.determinism.clock",
     "Database": "hermetic.database.handle",
+    "Factories": "hermetic.factories.handle",
+    "Factory": "hermetic.factories.declared",
+    "Graph": "hermetic.factories.graph",
     "HermeticError": "hermetic.errors",
     "Mail": "hermetic.doubles.mail",
     "Network": "hermetic.network.handle",
+    "QueryLoopASGI": "hermetic.integrations.middleware",
+    "QueryLoopWSGI": "hermetic.integrations.middleware",
     "Request": "hermetic.network.messages",
     "Response": "hermetic.network.messages",
     "Row": "hermetic.database.rows",
+    "Seed": "hermetic.factories.seeds",
+    "Statements": "hermetic.loops.handle",
     "assert_deterministic": "hermetic.assertions",
+    "expected_query_loop": "hermetic.loops.expected",
+    "lint_factories": "hermetic.factories.declared",
+    "seed": "hermetic.factories.seeds",
     "watch_registry": "hermetic.determinism.registries",
 }
 

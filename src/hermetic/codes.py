@@ -125,6 +125,10 @@ CODES = {
         "Nothing was cached.",
         "Correct what their output names, then run `hermetic doctor`.",
     ),
+    "X_N_PLUS_ONE_QUERY": (
+        "One loop sent five or more statements of one shape.",
+        "Load the rows at once, or wrap the loop in hermetic.expected_query_loop(why).",
+    ),
     "X_POSTGRES_PROVISION_FAILED": (
         "No installed Postgres or Redis fits the configuration, and conda-forge's could not be installed.",
         "Check the `postgres` and `packages` keys and the network, install Postgres yourself, or "
@@ -134,9 +138,33 @@ CODES = {
         "The private Redis did not start, or stopped answering.",
         "Read the cause. `hermetic doctor` repeats the attempt without running tests.",
     ),
+    "X_SEED_GRAPH_ENTITY_UNKNOWN": (
+        "A graph was told of a table that the schema lacks.",
+        "Correct its name.",
+    ),
+    "X_SEED_GRAPH_UNSATISFIED": (
+        "No row could be made that the table's constraints accept.",
+        "Give the columns that the error names, in the call or in a hermetic.Factory.",
+    ),
+    "X_STATEMENTS_UNOBSERVED": (
+        "A test named `statements`, and rows changed, but no statement was observed.",
+        "Run the code in the test's process, on a supported driver.",
+    ),
     "X_TEST_DB_UNAVAILABLE": (
         "A private server did not start, or the server in TEST_DATABASE_URL could not be reached.",
         "Read the cause. `hermetic doctor` repeats the attempt without running tests.",
+    ),
+    "X_TEST_FACTORY_INVALID": (
+        "A factory names something that does not exist, or failed its lint.",
+        "Correct what the error names.",
+    ),
+    "X_TEST_FACTORY_NOT_PERSISTED": (
+        "Rows were asked for that have not been stored.",
+        "Write the graph first, or have `persist` return its row.",
+    ),
+    "X_TEST_FACTORY_TRAIT_UNKNOWN": (
+        "A factory has no trait of that name.",
+        "Use one of those that the error lists.",
     ),
     "X_TEST_FAILED": (
         "A test failed, or pytest could not run the tests.",

@@ -53,6 +53,9 @@ _LITERAL = re.compile(
 
 _known: set[str] = set()
 
+sensitive: set[str] = set()
+"""The names of columns that a comment or a factory marks so."""
+
 
 def remember(secret: str) -> None:
     """Mask this value wherever it appears from now on."""
@@ -125,7 +128,7 @@ def value(name: str, content: object) -> object:
     """Mask a column's value by its name, and JSON members by theirs at any depth."""
     if content is None or isinstance(content, bool):
         return content
-    if _CREDENTIAL.search(name):
+    if name in sensitive or _CREDENTIAL.search(name):
         return MASK
     if isinstance(content, Mapping):
         return {key: value(str(key), member) for key, member in content.items()}

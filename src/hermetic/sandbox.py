@@ -189,6 +189,9 @@ class Sandbox:
             )
         drivers.install()
 
+    def on_close(self, callback: Callable[[], None]) -> None:
+        self._resources.callback(callback)
+
     def _put(self, variables: dict[str, str | None]) -> None:
         self._resources.callback(surroundings.put, surroundings.put(variables))
 

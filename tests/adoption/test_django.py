@@ -319,3 +319,32 @@ def test_the_tests_settings_win_over_those_of_manage_py(shop, plugins, file, con
     shop.write("pyproject.toml", "")
     assert shop.hermetic("init").status == 0
     shop.pytest("tests", "--rootdir=.").expect(passed=1)
+
+
+def test_factories_and_loops(shop, plugins):
+    plugins("django")
+    shop.write(
+        "test_it.py",
+        """
+        import pytest
+        from django.contrib.auth.models import Permission, User
+        from django.test import TestCase
+        from hermetic import Factories
+
+        class Within(TestCase):
+            def test_it(self):
+                user = User.objects.create(username="uncommitted")
+                Factories().create("auth_user_groups", user=user)
+                made = Factories().create(User)
+                made.full_clean()
+                assert made.is_active and user.groups.count() == 1
+
+        @pytest.mark.parametrize("eager", [False, True])
+        def test_loop(db, statements, factory, eager):
+            made = [each.pk for each in factory.create_list(Permission, 5)]
+            query = Permission.objects.filter(pk__in=made)
+            for each in query.select_related("content_type") if eager else query:
+                assert each.content_type.model
+        """,
+    )
+    assert '.select_related("content_type")' in shop.pytest().expect(passed=2, failed=1).stdout

@@ -8,8 +8,10 @@ import hermetic
 from hermetic.codes import CODES
 
 PUBLIC = [
-    *("Change", "Clock", "Database", "HermeticError", "Mail", "Network"),
-    *("Request", "Response", "Row", "assert_deterministic", "watch_registry"),
+    *("Change", "Clock", "Database", "Factories", "Factory", "Graph"),
+    *("HermeticError", "Mail", "Network", "QueryLoopASGI", "QueryLoopWSGI", "Request"),
+    *("Response", "Row", "Seed", "Statements", "assert_deterministic", "expected_query_loop"),
+    *("lint_factories", "seed", "watch_registry"),
 ]
 SOURCE = Path(hermetic.__file__).parent
 

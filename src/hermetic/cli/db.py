@@ -8,7 +8,7 @@ from tempfile import TemporaryFile
 from typing import IO
 
 from hermetic import redact
-from hermetic.cli import foreground
+from hermetic.cli import foreground, seed
 from hermetic.cli.result import Result, project
 from hermetic.config import PRIMARY
 from hermetic.errors import HermeticError, nearest, tail
@@ -23,9 +23,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     shell.add_argument("--fresh", action="store_true", help="ignore a kept database")
     shell.add_argument("--admin", action="store_true", help="connect as a superuser")
     shell.epilog = "Arguments after -- go to psql. Changes last until the shell ends."
+    summary = "write a named seed, or rows for every table, to the database at a URL"
+    seed.configure(actions.add_parser("seed", help=summary, description=summary))
 
 
 def run(options: argparse.Namespace) -> Result:
+    return seed.run(options) if options.action == "seed" else _shell(options)
+
+
+def _shell(options: argparse.Namespace) -> Result:
     from hermetic.database import kept
     from hermetic.sandbox import Sandbox
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
+from hermetic.database import observer
 from hermetic.database.changes import Change
 from hermetic.database.rows import Row
 from hermetic.database.session import Session
@@ -31,6 +32,7 @@ class Queries:
     def sql(self, query: str, *params: object) -> list[Row]:
         """Run a statement, with %s for each parameter, and return its rows."""
         __tracebackhide__ = True
+        observer.own_calls += 1
         try:
             return self._session.run(query, params)
         finally:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from hermetic.determinism.watchers import Watcher
-from hermetic.integrations import fastapi, pools, sqlite
+from hermetic.integrations import fastapi, orms, pools, sqlite
 from hermetic.integrations.django import caches as django_caches
 from hermetic.integrations.django import connections as django_connections
 from hermetic.integrations.django import state as django_state
@@ -22,6 +22,7 @@ _WATCHERS: dict[str, Callable[[Any], Watcher]] = {
     "django.core.cache.backends.filebased": django_state.Files,
     "django.contrib.contenttypes.models": django_state.ContentTypes,
     "django.contrib.sites.models": django_state.Sites,
+    "hermetic.factories.counters": lambda counters: counters.Counters(),
     "sqlalchemy": listeners.Listeners,
     "sqlalchemy.orm.session": sessions.IdentityMaps,
 }
@@ -35,6 +36,7 @@ def install(sandbox: "Sandbox") -> None:
     for name in _WATCHERS:
         when_imported(name, watch)
     when_imported("django.core.cache", django_caches.install)
+    when_imported("hermetic.factories.models", orms.lend_to)
     if sandbox.hosts:
         sandbox.on_new_schema += [pools.expire, django_connections.expire]
         when_imported("django.db.backends.base.base", django_connections.install)

@@ -27,6 +27,7 @@ from hermetic.plugin import (
     order,
     refusals,
     results,
+    rows,
     scopes,
 )
 from hermetic.sandbox import Sandbox
@@ -72,6 +73,7 @@ def activate(config: pytest.Config) -> None:
     register(determinism.Determinism(sandbox), "hermetic-determinism")
     register(order.Order(project), "hermetic-order")
     register(fixtures, "hermetic-fixtures")
+    register(rows, "hermetic-rows")
     register(refusals, "hermetic-refusals")
     register(database.DatabaseReports(sandbox, boundaries), "hermetic-database")
     register(results.Results(report), "hermetic-results")

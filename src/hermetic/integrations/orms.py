@@ -1,0 +1,25 @@
+"""The ORMs that the app has loaded."""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any
+
+_HOMES = {"django.db.models": "django", "sqlalchemy.orm": "sqlalchemy"}
+
+
+def _loaded(module: str) -> list[Any]:
+    homes = (home for name, home in _HOMES.items() if name in sys.modules)
+    names = (f"hermetic.integrations.{home}.{module}" for home in homes)
+    return [sys.modules.get(name) or import_module(name) for name in names]
+
+
+def lend_to(models: Any) -> None:
+    """Takes the module hermetic.factories.models."""
+    models.orms = lambda: _loaded("models")
+
+
+def eager_load(table: str, columns: Sequence[str], before: Sequence[str]) -> str | None:
+    """Of the relations that would load these rows, that of the model which was read last."""
+    options = {owner: fix for orm in _loaded("eager") for owner, fix in orm.loads(table, columns)}
+    return next((options[owner] for owner in before if owner in options), None)

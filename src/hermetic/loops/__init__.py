@@ -1,0 +1,1 @@
+"""Statements by shape, and the loops among them."""
