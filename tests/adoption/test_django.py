@@ -273,7 +273,7 @@ def test_an_empty_default_shared_caches_and_temporary_tables(shop, plugins):
     plugins("django")
     shop.append("pyproject.toml", "\n[tool.hermetic.redis]")
     shop.settings("""
-DATABASES = {"default": {}, "main": DATABASES["default"]}
+DATABASES = {"default": {}, "main": DATABASES["default"] | {"TEST": {"DEPENDENCIES": []}}}
 DATABASE_ROUTERS = [type("Router", (), dict.fromkeys(["db_for_read", "db_for_write"], lambda *_, **__: "main"))()]
 CACHES = {
     "default": {"BACKEND": "django.core.cache.backends.filebased.FileBasedCache", "LOCATION": "kept"},
