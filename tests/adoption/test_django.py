@@ -290,7 +290,7 @@ CACHES = {
         @pytest.mark.django_db(databases=["main"])
         @pytest.mark.parametrize("name", ["one", "two"])
         def test_it(name):
-            assert {cache.get_or_set("store 1", name) for cache in caches.all()} == {name}
+            assert {cache.get_or_set("store:1", name) for cache in caches.all()} == {name}
             with connections["main"].cursor() as cursor:
                 cursor.execute("SELECT * INTO TEMP copied FROM shop_store")
         """,
