@@ -5,6 +5,8 @@ from typing import Any
 
 from hermetic import redact
 
+_own = object.__getattribute__  # Skips the search among columns.
+
 
 class Row:
     """A result row. Read it by attribute, name or position; unpack it; compare it to a tuple."""
@@ -16,9 +18,11 @@ class Row:
 
     def __getattribute__(self, name: str) -> Any:
         """Columns come first, so that one called `keys` is not hidden by the method."""
-        if name not in Row.__slots__ and not name.startswith("__") and name in self._positions:
-            return self._values[self._positions[name]]
-        return object.__getattribute__(self, name)
+        if name not in Row.__slots__ and not name.startswith("__"):
+            position = _own(self, "_positions").get(name)
+            if position is not None:
+                return _own(self, "_values")[position]
+        return _own(self, name)
 
     def __getattr__(self, name: str) -> Any:
         if name in Row.__slots__:
@@ -26,7 +30,7 @@ class Row:
         raise AttributeError(f"the row has no column {name!r}, only {', '.join(self._positions)}")
 
     def __getitem__(self, key: str | int) -> Any:
-        return self._values[self._positions[key] if isinstance(key, str) else key]
+        return _own(self, "_values")[_own(self, "_positions")[key] if isinstance(key, str) else key]
 
     def keys(self) -> list[str]:
         return list(self._positions)
@@ -61,5 +65,29 @@ class Record(dict[str, Any]):
                 f"the row has no column {name!r}, only {', '.join(self)}"
             ) from None
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        self[name] = value
+
     def __repr__(self) -> str:
         return repr(redact.value("", self))
+
+
+def explain(operator: str, left: object, right: object) -> list[str] | None:
+    """A failed `==` with a row, for pytest, whose own account would show each column's value."""
+    if operator != "==" or not any(isinstance(side, Row | Record) for side in (left, right)):
+        return None
+    if not (isinstance(left, Row | Mapping) and isinstance(right, Row | Mapping)):
+        return None
+    ours, theirs = (
+        {name: side[name] for name in (side._positions if isinstance(side, Row) else side)}
+        for side in (left, right)
+    )
+
+    def shown(side: dict[str, Any], name: str) -> str:
+        return repr(redact.value(str(name), side[name])) if name in side else "no such column"
+
+    return ["the rows differ"] + [
+        f"{name}: {shown(ours, name)} != {shown(theirs, name)}"
+        for name in ours | theirs
+        if name not in ours or name not in theirs or ours[name] != theirs[name]
+    ]

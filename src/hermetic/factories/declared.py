@@ -11,10 +11,9 @@ from hermetic.database.catalog import Table
 from hermetic.database.rows import Record
 from hermetic.determinism.randomness import derive
 from hermetic.errors import HermeticError, nearest
-from hermetic.factories import counters, overrides, values
+from hermetic.factories import counters, overrides, seeding, values
 from hermetic.factories.making import Making, checked_count
-from hermetic.factories.nodes import Made, Node
-from hermetic.factories.planning import Ancestors
+from hermetic.factories.orders import Order
 
 Values = Mapping[str, Any] | Callable[["Context"], Mapping[str, Any]]
 Callback = Callable[[Any, "Context"], object]
@@ -30,14 +29,17 @@ class Context:
     def number(self) -> int:
         """Fits an `integer` column."""
         self._draws += 1
-        return derive(self._stream, self.n, self._draws) % (2**31 - 1) + 1
+        return derive(self._stream, self._draws) % (2**31 - 1) + 1
 
     def uuid(self) -> UUID:
         self._draws += 1
-        return UUID(values.uuid(derive(self._stream, self.n, self._draws), ""))
+        return UUID(values.uuid(derive(self._stream, self._draws), ""))
 
     def __getattr__(self, name: str) -> Any:
-        raise AttributeError(f"the factory declares no transient {name!r}")
+        known = [own for own in (*vars(self), "number", "uuid") if not own.startswith("_")]
+        raise AttributeError(
+            f"the factory declares no transient {name!r}; write {nearest(name, known or ['n'])!r}"
+        )
 
 
 class Factory:
@@ -68,7 +70,20 @@ class Factory:
         self._after_create = [after_create] if after_create else []
         self._applied: tuple[str, ...] = ()
         self._sequence = object()
-        redact.sensitive.update([sensitive] if isinstance(sensitive, str) else sensitive)
+        self._sensitive = {sensitive} if isinstance(sensitive, str) else set(sensitive)
+        redact.sensitive.update(self._sensitive)
+        pairs = all(
+            isinstance(pair, tuple | list) and len(pair) == 2 for pair in self._children.values()
+        )
+        if not pairs or not all(
+            isinstance(other, Factory)
+            for other in (*self._parents.values(), *(pair[0] for pair in self._children.values()))
+        ):
+            raise HermeticError(
+                "X_TEST_FACTORY_INVALID",
+                f"a relation of {self!r} does not name a factory",
+                'write belongs_to={"org": orgs}, or has_many={"orders": (orders, "org")}',
+            )
 
     def __repr__(self) -> str:
         traits = f".with_({', '.join(map(repr, self._applied))})" if self._applied else ""
@@ -93,7 +108,7 @@ class Factory:
         more, child = Factory(self._target, **declared), copy.copy(self)
         for name in ("_defaults", "_after_build", "_after_create"):
             setattr(child, name, getattr(self, name) + getattr(more, name))
-        for name in ("_traits", "_transient", "_parents", "_children"):
+        for name in ("_traits", "_transient", "_parents", "_children", "_sensitive"):
             setattr(child, name, getattr(self, name) | getattr(more, name))
         for name in declared.keys() & {"persist", "seed", "database"}:
             setattr(child, f"_{name}", declared[name])
@@ -101,129 +116,165 @@ class Factory:
 
     def create(self, **values: Any) -> Any:
         __tracebackhide__ = True
-        return self._make("create", values, {})
+        return self._make("create", [Order(values)])[0]
 
     def build(self, **values: Any) -> Any:
         __tracebackhide__ = True
-        return self._make("build", values, {})
+        return self._make("build", [Order(values)])[0]
 
     def attributes_for(self, **values: Any) -> Record:
         __tracebackhide__ = True
-        record: Record = self._make("attributes_for", values, {})
+        record: Record = self._make("attributes_for", [Order(values)])[0]
         return record
 
     def create_list(self, count: int, /, **values: Any) -> list[Any]:
         __tracebackhide__ = True
-        return [self.create(**values) for _ in range(checked_count(count))]
+        return self._make("create", [Order(values) for _ in range(checked_count(count))])
 
     def build_list(self, count: int, /, **values: Any) -> list[Any]:
         __tracebackhide__ = True
-        return [self.build(**values) for _ in range(checked_count(count))]
+        return self._make("build", [Order(values) for _ in range(checked_count(count))])
 
     def _values(
-        self, table: Table, n: int, given: Mapping[str, Any]
+        self, table: Table, n: int, given: Mapping[str, Any], place: object = None
     ) -> tuple[dict[str, Any], Context]:
-        layers = [*self._defaults, *(self._traits[name] for name in self._applied)]
-        steering = {
-            name: to
-            for layer in (*layers, given)
-            if not callable(layer)
-            for name, to in layer.items()
-        }
-        transient = {name: steering.get(name, default) for name, default in self._transient.items()}
-        context = Context(n, table.name if self._seed is None else self._seed, transient)
+        """`place` is where the row stands in its table's id stream."""
+        stream = (table.name, place or n) if self._seed is None else (self._seed, n)
+        layers = [*self._defaults, *(self._traits[name] for name in self._applied), given]
+        context = Context(n, stream, self._transient)
+        done = [{} if callable(layer) else layer for layer in layers]
+
+        def steer() -> None:
+            for layer in done if self._transient else ():
+                vars(context).update({k: layer[k] for k in self._transient if k in layer})
+
+        # Traits run first, since one that sets a transient steers the defaults.
+        for at in (*range(len(self._defaults), len(layers)), *range(len(self._defaults))):
+            if callable(layer := layers[at]):
+                steer()
+                done[at] = layer(context)
+                if not isinstance(done[at], Mapping):
+                    cause = f"a function of {self!r} returned a {type(done[at]).__name__}"
+                    raise HermeticError("X_TEST_FACTORY_INVALID", cause, "return a dict of values")
+        steer()
         found: dict[str, Any] = {}
-        for layer in (*layers, given):
-            found |= layer(context) if callable(layer) else layer
-        return {name: to for name, to in found.items() if name not in transient}, context
+        for name, value in (pair for layer in done for pair in layer.items()):
+            found.pop(name, None)  # Of `org` and `org_id`, the later one wins.
+            found[name] = value
+        return {name: to for name, to in found.items() if name not in self._transient}, context
 
-    def _make(self, strategy: str, given: Mapping[str, Any], ancestors: Ancestors) -> Any:
+    def _make(self, strategy: str, orders: list[Order]) -> list[Any]:
+        """Each step for all the rows, so that a list takes one insert for each table."""
         __tracebackhide__ = True
-        making = Making(self._target, self._database)
-        table = making.source.retrying(lambda: making.table)
-        found, context = self._values(
-            table, counters.advance(counters.current, self._sequence), given
-        )
-        children = {name: found.pop(name) for name in self._children if name in found}
-        related = (
-            {}
-            if strategy == "attributes_for"
-            else self._make_parents(making, strategy, found, ancestors)
-        )
+        making, stored = Making(self._target, self._database), strategy == "create"
+        contexts = making.source.retrying(lambda: self._begin(making, orders))
+        if strategy != "attributes_for":
+            self._make_parents(making, strategy, orders)
 
-        def plan() -> Node:
-            [node] = making.plan(found, ancestors=ancestors if strategy == "create" else None)
-            if self._after_build and strategy != "attributes_for":
-                making.edit(
-                    node, lambda record: [call(record, context) for call in self._after_build]
-                )
-            if strategy == "create":
-                making.write(without=node if self._persist else None)
-            return node
+        def plan() -> None:
+            nodes = making.plan(
+                (order.columns, order.ancestors if stored else {}) for order in orders
+            )
+            for order, node, context in zip(orders, nodes, contexts, strict=True):
+                order.node = node
+                for callback in self._after_build if strategy != "attributes_for" else ():
+                    making.edit(node, callback, context)
+            if stored:
+                making.write(without=nodes if self._persist else ())
 
-        node = making.source.retrying(plan)
+        making.source.retrying(plan)
         if strategy == "attributes_for":
-            return making.attributes(node)
-        if strategy == "build":
-            result = making.built(node)
-        elif self._persist:
-            result = self._persisted(making, node, ancestors)
-        else:
-            result = making.stored(node)
-        for name, wanted in children.items():
-            related[name] = self._make_children(name, strategy, wanted, result)
-        if isinstance(result, Made | Record):
-            (result._related if isinstance(result, Made) else vars(result)).update(related)
-        for callback in self._after_create if strategy == "create" else ():
-            callback(result, context)
-        return result
+            return [making.attributes(order.node) for order in orders]
+        for order in orders:
+            order.result = self._stored(making, order) if stored else making.built(order.node)
+            making.relate([order.result], order.values, stored=stored)
+        self._make_children(strategy, orders)
+        for order, context in zip(orders, contexts, strict=True):
+            for name, related in order.related.items():
+                making.attach(order.result, name, related, stored=stored)
+            if stored and self._after_create and not order.replayed:
+                with seeding.within("after", order.place):
+                    for callback in self._after_create:
+                        callback(order.result, context)
+        return [order.result for order in orders]
 
-    def _persisted(self, making: Making, node: Node, ancestors: Ancestors) -> Any:
-        assert self._persist is not None
+    def _begin(self, making: Making, orders: list[Order]) -> list[Context]:
+        __tracebackhide__ = True
+        table, running, contexts = making.table, seeding.current(), []
+        if self._sensitive:  # A misspelt one would be shown.
+            known = sorted({name for each in table.ancestors for name in each.columns})
+            for name in self._sensitive.difference(known):
+                raise overrides.unknown(f"column of {table.name}", name, table.columns)
+        for order in orders:
+            if running:
+                n, order.place = running.number(self._sequence), running.next(("ids", table.name))
+            else:
+                n = counters.advance(counters.current, self._sequence)
+                order.place = counters.advance(counters.current, ("ids", table.name))
+            order.values, context = self._values(table, n, order.given, order.place)
+            order.children = {k: order.values.pop(k) for k in self._children if k in order.values}
+            order.columns = making.columns(order.values)
+            for link in order.links:
+                order.point(*link)
+            contexts.append(context)
+        return contexts
+
+    def _stored(self, making: Making, order: Order) -> Any:
+        __tracebackhide__ = True
+        node = order.node
+        order.replayed = making.is_replayed(node)
+        if self._persist is None or order.replayed:
+            return making.stored(node)
         if (result := self._persist(making.record(node))) is None:
             cause = f"the `persist` of {self!r} returned nothing"
             raise HermeticError(
                 "X_TEST_FACTORY_NOT_PERSISTED", cause, "return the row that it stored"
             )
-        if ancestors.get(node.table) is node:
-            del ancestors[node.table]
+        if order.ancestors.get(node.table) is node:
+            del order.ancestors[node.table]
         return result
 
-    def _make_parents(
-        self, making: Making, strategy: str, found: dict[str, Any], ancestors: Ancestors
-    ) -> dict[str, Any]:
+    def _make_parents(self, making: Making, strategy: str, orders: list[Order]) -> None:
         """Those that are not given, nearest the root first, so that the others can share them."""
-        table, made = making.table, {}
-        keys = {name: overrides.relation(table, name) for name in self._parents}
-        nested = overrides.nest(found, table.columns)
-        lacking = [
-            name
-            for name, key in keys.items()
-            if type(nested.get(name, {})) is dict and key.columns[-1] not in found
-        ]
-        if lacking and strategy == "create":
-            making.adopt({k: to for k, to in nested.items() if k not in lacking}, ancestors)
-        used = {key.target for name, key in keys.items() if name not in lacking}
-        for name in sorted(lacking, key=lambda name: len(keys[name].target.ancestors)):
-            key = keys[name]
-            for own in [own for own in found if own.partition("__")[0] == name]:
-                del found[own]
-            shared = None if key.target in used or name in nested else ancestors.get(key.target)
-            made[name] = (
-                shared.row
-                if shared
-                else self._parents[name]._make(strategy, nested.get(name, {}), ancestors)
-            )
-            found |= {column: getattr(made[name], to, None) for column, to in key.pairs}
-            used.add(key.target)
-        return made
+        __tracebackhide__ = True
+        relations = {name: making.relation(name) for name in self._parents}
+        used: dict[Order, set[Table]] = {}
+        for order in orders if relations else ():
+            used[order] = {key.target for path, key in relations.values() if order.has(path, key)}
+            if strategy == "create" and order.columns:
+                making.adopt(order.columns, order.ancestors)
+        for name in sorted(relations, key=lambda name: len(relations[name][1].target.ancestors)):
+            path, key = relations[name]
+            making_now: dict[Order, Order] = {}
+            for order in (order for order in orders if not order.has(path, key)):
+                wanted = overrides.nest(order.values, ()).get(name)
+                shared = order.ancestors.get(key.target)
+                if shared and shared.row and wanted is None and key.target not in used[order]:
+                    order.point(path, key, shared.row)
+                    if isinstance(self._target, str):
+                        order.related[name] = shared.row
+                else:
+                    making_now[order] = Order(wanted or {}, order.ancestors)
+                used[order].add(key.target)
+            self._parents[name]._make(strategy, list(making_now.values()))
+            for order, parent in making_now.items():
+                order.point(path, key, parent.node.row or parent.result)
+                order.related[name] = parent.result
 
-    def _make_children(self, name: str, strategy: str, wanted: Any, parent: Any) -> list[Any]:
-        factory, column = self._children[name]
-        key = overrides.relation(Making(factory._target, factory._database).table, column)
-        link = {column: getattr(parent, to, None) for column, to in key.pairs}
-        each = wanted if isinstance(wanted, list | tuple) else [{}] * checked_count(wanted, name)
-        return [factory._make(strategy, {**values, **link}, {}) for values in each]
+    def _make_children(self, strategy: str, orders: list[Order]) -> None:
+        __tracebackhide__ = True
+        for name, (factory, column) in self._children.items():
+            children: dict[Order, list[Order]] = {}
+            for order in (order for order in orders if name in order.children):
+                each = order.children[name]
+                each = each if isinstance(each, list | tuple) else [{}] * checked_count(each, name)
+                making = Making(factory._target, factory._database)
+                link = (*making.relation(column), order.node.row or order.result)
+                children[order] = [Order(values, links=[link]) for values in each]
+            if children:
+                factory._make(strategy, [child for each in children.values() for child in each])
+            for order, each in children.items():
+                order.related[name] = [child.result for child in each]
 
 
 def lint_factories(*factories: Factory) -> None:
@@ -231,11 +282,14 @@ def lint_factories(*factories: Factory) -> None:
     __tracebackhide__ = True
     failures = []
     for factory in factories:
+        if not isinstance(factory, Factory):
+            failures.append(f"a {type(factory).__name__} is no hermetic.Factory")
+            continue
         for view in (factory, *map(factory.with_, factory._traits)):
             for strategy in ("build", "create"):
                 try:
                     with sandbox.active().scope(f"the lint of {view!r}"):
-                        view._make(strategy, {}, {})
+                        getattr(view, strategy)()
                 except Exception as error:
                     said = error.cause if isinstance(error, HermeticError) else repr(error)
                     failures.append(f"{view!r}.{strategy}(): {said}")

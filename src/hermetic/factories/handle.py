@@ -64,10 +64,14 @@ class Factories:
         making = Making(target, self._database)
 
         def make() -> list[Any]:
-            nodes = making.plan(values, count)
+            columns = making.columns(values)
+            nodes = making.plan((columns, {}) for _ in range(count))
             if result is Making.stored:
                 making.write()
             return [result(making, node) for node in nodes]
 
         checked_count(count)
-        return making.source.retrying(make)
+        results = making.source.retrying(make)
+        if result is not Making.attributes:
+            making.relate(results, values, stored=result is Making.stored)
+        return results

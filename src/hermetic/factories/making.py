@@ -1,21 +1,18 @@
 """The steps that every kind of factory takes: plan, then write or only read the plan."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Mapping
 from copy import deepcopy
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 from hermetic.config import PRIMARY
 from hermetic.database import observer
-from hermetic.database.catalog import Column, Table
+from hermetic.database.catalog import ForeignKey, Table
 from hermetic.database.rows import Record
-from hermetic.determinism.randomness import derive
 from hermetic.errors import HermeticError
-from hermetic.factories import counters, models, overrides, source, values
+from hermetic.factories import counters, models, overrides, seeding, source
 from hermetic.factories.drawing import Drawer
-from hermetic.factories.nodes import Node, origin
+from hermetic.factories.nodes import Made, Node, origin
 from hermetic.factories.planning import Ancestors
 from hermetic.factories.rules import unsatisfied
 from hermetic.factories.store import literal
@@ -23,37 +20,6 @@ from hermetic.factories.writing import Writer
 from hermetic.postgres.connection import Rejected
 
 MOST_ROWS = 1_000_000
-
-
-@dataclass
-class Seeding:
-    """A named seed that is running. Its rows' keys come from labels, so a replay finds them."""
-
-    name: str
-    label: str | None = None
-    taken: dict[Any, Node] = field(default_factory=dict)
-
-    def key(self, table: Table, column: Column, label: object) -> str | None:
-        number = derive(self.name, table.name, column.name, label)
-        if limit := values.largest(column.type):  # Far above the sequence, and exact in JavaScript.
-            half = min(limit, 2**53) // 2
-            return str(half + number % half)
-        if column.type.name == "uuid":
-            return values.uuid(number, "")
-        return None
-
-
-_seedings: list[Seeding] = []
-
-
-@contextmanager
-def seeding(name: str) -> Iterator[Seeding]:
-    _seedings.append(Seeding(name))
-    try:
-        with counters.restarted():
-            yield _seedings[-1]
-    finally:
-        _seedings.pop()
 
 
 def checked_count(count: object, what: str = "the number of rows") -> int:
@@ -83,54 +49,63 @@ class Making:
     def table(self) -> Table:
         return self.source.table(self._name)
 
-    def plan(
-        self, given: Mapping[str, Any], count: int = 1, ancestors: Ancestors | None = None
-    ) -> list[Node]:
+    def relation(self, name: str) -> tuple[tuple[str, ...], ForeignKey]:
+        """Its key, after the columns that lead to the base's table, if it is inherited."""
+        table = self.table
+        path: list[str] = []
+        found = self._model.columns({name: None}) if self._model else {name: None}
+        while True:
+            name = next(reversed([name for name, to in found.items() if to != {}]))
+            key = overrides.relation(table, name)
+            if (inner := found[name]) is None:
+                return tuple(path), key
+            table, found = key.target, inner
+            path.append(name)
+
+    def columns(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """A call's keywords in the table's terms."""
+        if self._model is None:
+            return overrides.nest(given, self.table.columns)
+        return self._model.columns({k: to for k, to in given.items() if k not in self._model.many})
+
+    def plan(self, rows: Iterable[tuple[Mapping[str, Any], Ancestors]]) -> list[Node]:
+        """Each from its columns, and the ancestors that it is to share."""
         table, self._store = self.table, self.source.store
-        seeding = _seedings[-1] if _seedings else None
+        running = seeding.current()
         rules = partial(self.source.rules, self._model)
-        drawer = Drawer(rules, counters.current, seeding.name if seeding else self.source.seed)
+        drawer = Drawer(rules, counters.current, running.name if running else self.source.seed)
         self._planner = self.source.planner(drawer, self._store)
-        if seeding:
-            drawer.taken, self._planner.name = seeding.taken, partial(self._name_row, seeding)
-        given = self._model.columns(given) if self._model else given
+        self._writer = Writer(self._store, drawer, replay=bool(running))
+        self._instances: dict[Node, Any] = {}
+        if running:
+            drawer.taken, self._planner.name = running.taken, partial(running.name_row, rules)
         with observer.own():
-            return [
-                self._planner.plan(table, given, {} if ancestors is None else ancestors)
-                for _ in range(count)
-            ]
+            return [self._planner.plan(table, given, ancestors) for given, ancestors in rows]
 
-    def adopt(self, given: Mapping[str, Any], ancestors: Ancestors) -> None:
-        """Note the parents that these values name, and theirs."""
-        self.plan({}, 0)
-        columns, _ = overrides.read(
-            self.table, self._model.columns(given) if self._model else given
-        )
+    def adopt(self, columns: Mapping[str, Any], ancestors: Ancestors) -> None:
+        """Note the parents that these columns name, and theirs."""
+        table = self.table
+        if given := {
+            k: to for k, to in overrides.read(table, columns)[0].items() if k in table.referring
+        }:
+            self.plan([])
+            with observer.own():
+                self._planner.adopt(Node(table, given), ancestors, set(table.ancestors))
+
+    def write(self, without: Iterable[Node] = ()) -> None:
+        if left := set(without):
+            self._planner.nodes = [node for node in self._planner.nodes if node not in left]
+        batches = self._planner.take_batches()
         with observer.own():
-            self._planner.adopt(Node(self.table, columns), ancestors, set(self.table.ancestors))
+            if not self._writer.write_at_once(batches, self.source.reactive):
+                self._writer.write(batches)
 
-    def _name_row(self, seeding: Seeding, node: Node) -> None:
-        table, label = node.table, None
-        if table is self.table:
-            label, seeding.label = seeding.label, None
-        ordinal = label or counters.advance(counters.current, ("label", table.name))
-        for name in table.primary:
-            column = table.columns[name]
-            free = name not in table.referring and not self.source.rules(None, table).is_scarce(
-                column
-            )
-            if name not in node.given and free and (key := seeding.key(table, column, ordinal)):
-                node.given[name] = key
-            elif column.default:  # It would differ in a replay.
-                node.forced |= {name}
-
-    def write(self, without: Node | None = None) -> None:
-        if without:
-            self._planner.nodes.remove(without)
-        with observer.own():
-            Writer(self._store, self._planner.drawer, replay=bool(_seedings)).write(
-                self._planner.take_batches()
-            )
+    def is_replayed(self, node: Node) -> bool:
+        """Whether an earlier run of the running seed stored it."""
+        if node.row is None and seeding.current():
+            with observer.own():
+                self._writer.is_there(node)
+        return node in self._writer.found
 
     def record(self, node: Node) -> Record:
         """The planned values as Python's. A key that is still to come is None."""
@@ -155,31 +130,74 @@ class Making:
             unset | {name: next(typed) if isinstance(t, str) else None for name, t in texts.items()}
         )
 
-    def edit(self, node: Node, change: Callable[[Record], object]) -> None:
+    def edit(self, node: Node, change: Callable[[Record, Any], object], context: object) -> None:
         before = self.record(node)
-        change(after := Record(deepcopy(dict(before))))
+        change(after := Record(deepcopy(dict(before))), context)
         changed = {
             name: to for name, to in after.items() if name not in before or before[name] != to
         }
         node.given |= overrides.read(node.table, changed)[0]
 
     def built(self, node: Node) -> Any:
-        if self._model is None:
-            return self.record(node)
-        records = {name: self.record(each) for name, each in models.lineage(node).items()}
-        return self._model.instance(
-            lambda table, column: records[self.source.table(table).name][column], stored=False
-        )
+        return self._instance(self._model, node, stored=False) if self._model else self.record(node)
 
     def attributes(self, node: Node) -> Record:
-        keys = node.table.referring | {*node.table.primary}
-        set_ = node.given.keys() | node.drawn.keys()
-        return Record({name: to for name, to in self.record(node).items() if name in set_ - keys})
+        found = Record()
+        tables = self._model.tables if self._model else {self._name}
+        for each in self._lineage(tables, node).values():
+            keys = each.table.referring | {*each.table.primary}
+            wanted = (each.given.keys() | each.drawn.keys()) - keys
+            found |= {name: to for name, to in self.record(each).items() if name in wanted}
+        return found
 
     def stored(self, node: Node) -> Any:
-        if self._model is None:
-            return node.row
-        rows: dict[str, Any] = {name: each.row for name, each in models.lineage(node).items()}
-        return self._model.instance(
-            lambda table, column: rows[self.source.table(table).name][column], stored=True
-        )
+        return self._instance(self._model, node, stored=True) if self._model else node.row
+
+    def attach(self, result: Any, name: str, related: Any, *, stored: bool) -> None:
+        if isinstance(result, Made):
+            result._related[name] = related
+        elif isinstance(result, Record):
+            vars(result)[name] = related
+        elif self._model and isinstance(result, self._model.kind):
+            self._model.attach(result, name, related, stored=stored)
+
+    def relate(self, results: list[Any], given: Mapping[str, Any], *, stored: bool) -> None:
+        """Give instances the parents that the call named, and their many-to-many rows."""
+        if (model := self._model) is None or not given:
+            return
+        for name, _, _, parent in model.parents(stored=False):
+            for result in results if isinstance(given.get(name), parent.kind) else ():
+                self.attach(result, name, given[name], stored=stored)
+        for name in filter(model.many.__contains__, given):
+            if not stored or not isinstance(given[name], Iterable) or isinstance(given[name], str):
+                cause = f"{model.kind.__name__}.{name} is many-to-many: only create() links it, to a list"
+                raise HermeticError("X_TEST_FACTORY_INVALID", cause, f"write create({name}=[...])")
+            others = list(given[name])
+            joins = [
+                j for own in results for other in others for j in model.joins(name, own, other)
+            ]
+            if joins:
+                through = Making(joins[0][0], self.source.name)
+                through.plan((through.columns(values), {}) for _, values in joins)
+                through.write()
+            for result in results:
+                self.attach(result, name, others, stored=True)
+
+    def _lineage(self, tables: Collection[str], node: Node) -> dict[str, Node]:
+        if len(tables) == 1:
+            return dict.fromkeys(tables, node)
+        found = models.lineage(node)
+        return {name: found[self.source.table(name).name] for name in tables}
+
+    def _instance(self, model: models.Model, node: Node, *, stored: bool) -> Any:
+        nodes = self._lineage(model.tables, node)
+        rows = {name: each.row or self.record(each) for name, each in nodes.items()}
+        made = self._instances[node] = model.instance(rows, stored=stored)
+        for name, table, column, other in model.parents(stored=stored):
+            for key, parent in nodes[table].links.items():
+                # A row that was looked up comes without its base's.
+                if key.columns[-1] == column and (len(other.tables) == 1 or parent.links):
+                    if parent not in self._instances:
+                        self._instance(other, parent, stored=stored or parent.row is not None)
+                    model.attach(made, name, self._instances[parent], stored=stored)
+        return made

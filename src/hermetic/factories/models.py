@@ -1,6 +1,6 @@
 """What factories need of an ORM."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any, Protocol
 
 from hermetic.database.catalog import Table
@@ -11,6 +11,11 @@ from hermetic.factories.store import Store
 
 class Model(Protocol):
     table: str
+    tables: frozenset[str]
+    """With those of its bases."""
+    many: frozenset[str]
+    """Its many-to-many relations."""
+    kind: type
     database: str
     family: Hashable
     """Models of one family give the same hints."""
@@ -21,8 +26,17 @@ class Model(Protocol):
     def hints(self, table: Table) -> Mapping[str, Hint]:
         """For its own table or a parent's."""
 
-    def instance(self, read: Callable[[str, str], Any], *, stored: bool) -> Any:
-        """From a function that takes a table and a column, and raises KeyError for one unset."""
+    def instance(self, rows: Mapping[str, Any], *, stored: bool) -> Any:
+        """From a row for each of `tables`, which raises KeyError for a column that is unset."""
+
+    def parents(self, *, stored: bool) -> Iterable[tuple[str, str, str, "Model"]]:
+        """The relations that an instance cannot load itself: name, table, column and model."""
+
+    def attach(self, instance: Any, name: str, related: Any, *, stored: bool) -> None:
+        """Have it hold a parent or a list of children, with no query."""
+
+    def joins(self, name: str, instance: Any, other: Any) -> list[tuple[Any, dict[str, Any]]]:
+        """The rows that link two instances through one of `many`, as targets and values."""
 
 
 class Orm(Protocol):

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from hermetic import redact
 from hermetic.database.catalog import ForeignKey, Table
 from hermetic.database.rows import Row
 from hermetic.errors import HermeticError, nearest
@@ -35,9 +36,10 @@ def nest(given: Mapping[str, Any], own: Any) -> dict[str, Any]:
     for name, value in given.items():
         start, _, rest = name.partition("__")
         if rest and name not in own:
-            nested[start] = {**nested.get(start, {}), rest: value}
-        else:
-            nested[name] = value
+            name, value = start, {rest: value}
+        before = nested.pop(name, None)
+        both = type(before) is dict and type(value) is dict
+        nested[name] = before | value if both else value
     return nested
 
 
@@ -54,7 +56,9 @@ def read(table: Table, given: Mapping[str, Any]) -> tuple[dict[str, Value], dict
         if isinstance(value, Ref):
             columns[name] = value
         elif column and not (name in table.referring and _is_a_row(value)):
-            columns[name] = values.encode(column, value)
+            columns[name] = text = values.encode(column, value)
+            if text and name in redact.sensitive:
+                redact.remember(text)
         elif type(value) is dict:
             wanted[relation(table, name)] = value
         else:

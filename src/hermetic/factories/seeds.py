@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from typing import Any, TypeVar
 
 from hermetic.errors import HermeticError, nearest
-from hermetic.factories import making, overrides
+from hermetic.factories import overrides, seeding
 from hermetic.factories.declared import Factory
 from hermetic.factories.handle import Factories
 
@@ -26,8 +26,8 @@ def seed(name: str) -> Callable[[_F], _F]:
 
 
 class Seed:
-    def __init__(self, seeding: making.Seeding) -> None:
-        self._seeding = seeding
+    def __init__(self, running: seeding.Seeding) -> None:
+        self._seeding = running
         self.rows: dict[str, Any] = {}
         """Those that have a label."""
 
@@ -37,12 +37,12 @@ class Seed:
         if label in self.rows:
             cause = f"the seed {self._seeding.name!r} uses the label {label!r} twice"
             raise HermeticError("X_TEST_FACTORY_INVALID", cause, "give each row its own")
-        self._seeding.label = label
-        row = (
-            target.create(**values)
-            if isinstance(target, Factory)
-            else Factories().create(target, **values)
-        )
+        with seeding.within(self._seeding.next("call") if label is None else label):
+            row = (
+                target.create(**values)
+                if isinstance(target, Factory)
+                else Factories().create(target, **values)
+            )
         if label is not None:
             self.rows[label] = row
         return row
@@ -74,6 +74,6 @@ def run(name: str) -> Seed:
             else f'declare it in seeds.py: @hermetic.seed("{name}")'
         )
         raise HermeticError("X_TEST_FACTORY_INVALID", f"there is no seed {name!r}", fix)
-    with making.seeding(name) as seeding:
-        _declared[name](made := Seed(seeding))
+    with seeding.running(name) as running:
+        _declared[name](made := Seed(running))
     return made

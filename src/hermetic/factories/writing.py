@@ -1,9 +1,9 @@
 """Store planned rows: one insert for each batch, and then the updates that close cycles."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from contextlib import nullcontext, suppress
 
-from hermetic.database.catalog import ForeignKey, Table
+from hermetic.database.catalog import Check, ForeignKey, Key, Table
 from hermetic.errors import HermeticError
 from hermetic.factories import nodes, values
 from hermetic.factories.drawing import MOST_DRAWS, Drawer
@@ -13,6 +13,8 @@ from hermetic.factories.store import Answer, Store, literal
 from hermetic.postgres.connection import Rejected, identifier
 
 _COLLISIONS = ("23505", "23P01")
+_MOST_AT_ONCE = 8  # Postgres plans a longer join slowly.
+_END = "end of row"
 
 
 def find(store: Store, table: Table, known: Mapping[str, str | None]) -> Node | None:
@@ -56,6 +58,49 @@ class Writer:
         """With `replay`, a row that is there already is left as it is."""
         self._store, self._drawer, self._replay = store, drawer, replay
         self._late: dict[Node, list[ForeignKey]] = {}
+        self.found: set[Node] = set()
+        """The rows that were there already."""
+
+    def write_at_once(self, batches: list[list[Node]], reactive: Container[str]) -> bool:
+        """A row and its parents in one statement. If False, nothing was written.
+
+        Tables that are `reactive` could tell that from an insert each, and so are left to `write`.
+        """
+        if self._replay or not 1 < len(batches) <= _MOST_AT_ONCE:
+            return False
+        names: dict[Node, str] = {}
+        inserts = []
+        for node, *others in batches:
+            table = node.table
+            if others or table.sql in reactive or any(table is each.table for each in names):
+                return False
+            row = {name: literal(text) for name, text in node.drawn.items()}
+            for name, value in node.given.items():
+                settled = origin(value)
+                if not isinstance(settled, Ref):
+                    row[name] = literal(settled if isinstance(settled, str) else None)
+                elif settled.node in names:
+                    row[name] = f"(select {identifier(settled.column)} from {names[settled.node]})"
+                else:
+                    return False
+            names[node] = f"r{len(names)}"
+            given = f"({','.join(map(identifier, row))}) overriding system value values ({','.join(row.values())})"
+            inserts.append(
+                f"{names[node]} as (insert into {table.sql} {given if row else 'default values'} "
+                f'returning *, 0 "{_END}")'
+            )
+        try:
+            columns, [stored] = self._store.run(
+                f"with {','.join(inserts)} select * from {','.join(names.values())}"
+            )
+        except Rejected:
+            return False
+        start = 0
+        for node in names:
+            end = columns.index(_END, start)
+            nodes.store(node, _positions(columns[start:end]), stored[start:end])
+            start = end + 1
+        return True
 
     def write(self, batches: list[list[Node]]) -> None:
         deferred = self._look_ahead(batches)
@@ -67,7 +112,7 @@ class Writer:
                     )
                 for batch in batches:
                     self._insert(
-                        [node for node in batch if not (self._replay and self._is_there(node))]
+                        [node for node in batch if not (self._replay and self.is_there(node))]
                     )
         except Rejected as error:  # At the commit.
             raise self._failure(batches[-1][0].table, error) from None
@@ -95,7 +140,7 @@ class Writer:
         """A row that is not stored yet settles on its key now."""
         settled = origin(value)
         if not isinstance(settled, Ref):
-            return settled  # type: ignore[return-value]
+            return settled if isinstance(settled, str) else None
         node, name = settled
         column, text = node.table.columns[name], node.drawn.get(name)
         if text is None and column.default:
@@ -104,6 +149,8 @@ class Writer:
         return text
 
     def _texts(self, node: Node) -> dict[str, str | None]:
+        if not node.given:
+            return {**node.drawn}
         columns = node.table.columns
         late = [
             n for key in self._late.get(node, ()) for n in key.columns if not columns[n].required
@@ -115,7 +162,7 @@ class Writer:
             **dict.fromkeys(late),
         }
 
-    def _is_there(self, node: Node) -> bool:
+    def is_there(self, node: Node) -> bool:
         texts = self._texts(node)
         known = {name: texts[name] for name in node.table.primary if name in texts}
         return self._replace(
@@ -128,6 +175,7 @@ class Writer:
             nodes.store(node, stored.row._positions, stored.row._values)
             self._late.pop(node, None)
             node.canary = ""
+            self.found.add(node)
         return stored is not None
 
     def _insert(self, batch: list[Node]) -> None:
@@ -197,8 +245,8 @@ class Writer:
 
     @staticmethod
     def _failure(table: Table, error: Rejected) -> HermeticError:
-        rules = [*table.checks, *table.keys, *table.parents]
-        named = next((rule.columns for rule in rules if rule.name == error.constraint), None)  # type: ignore[attr-defined]
+        rules: list[Check | Key | ForeignKey] = [*table.checks, *table.keys, *table.parents]
+        named = next((rule.columns for rule in rules if rule.name == error.constraint), None)
         # Postgres quotes the text that a type refuses, and that may be a secret.
         message = error.message.partition(': "')[0] if error.sqlstate[:2] == "22" else error.message
         return unsatisfied(table, message, named or table.mentioned(message))

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from functools import cache, partial
 from typing import Any
 
@@ -13,6 +12,7 @@ from django.db import DatabaseError, connections, models, router, transaction
 from django.utils import timezone
 
 from hermetic.database.catalog import Table
+from hermetic.errors import HermeticError
 from hermetic.factories import overrides
 from hermetic.factories.rules import Hint
 from hermetic.factories.store import Answer
@@ -20,6 +20,7 @@ from hermetic.integrations.django import aliases
 from hermetic.postgres.connection import Rejected
 
 _JSONB = 3802
+_ALREADY_FAILED = "25P02"
 
 
 def _table(kind: Any) -> str:
@@ -30,25 +31,35 @@ class _Model:
     family = "django"
 
     def __init__(self, kind: Any) -> None:
-        self._kind, self._alias = kind, router.db_for_write(kind)
+        self.kind, self._alias = kind, router.db_for_write(kind)
         self.table, self.database = _table(kind), aliases.database_name(self._alias)
         self._fields = {n: f for f in kind._meta.concrete_fields for n in (f.name, f.attname)}
         self._fields["pk"] = kind._meta.pk
+        self._read = [
+            (f.attname, _table(f.model), f.column, f if _is_converted(f) else None)
+            for f in kind._meta.concrete_fields
+        ]
+        self.tables = frozenset(table for _, table, _, _ in self._read)
+        self.many = frozenset(field.name for field in kind._meta.many_to_many)
 
     def columns(self, values: Mapping[str, Any]) -> dict[str, Any]:
-        meta = self._kind._meta.concrete_model._meta
+        meta = self.kind._meta.concrete_model._meta
         inherited: dict[Any, dict[str, Any]] = {link: {} for link in meta.parents.values() if link}
         found: dict[str, Any] = {}
         for name, value in overrides.nest(values, self._fields).items():
             if (field := self._fields.get(name)) is None:
-                raise overrides.unknown(f"field of {self._kind.__name__}", name, self._fields)
+                raise overrides.unknown(
+                    f"field of {self.kind.__name__}", name, [*self._fields, *self.many]
+                )
             if field.model._meta.db_table != meta.db_table or field in inherited:
                 link = field if field in inherited else meta.get_ancestor_link(field.model)
                 inherited[link]["pk" if field is link else name] = value
             elif field.is_relation and type(value) is dict:
                 found[field.column] = _of(field.related_model).columns(value)
             elif field.is_relation:
-                is_row = isinstance(value, field.related_model)
+                is_row = isinstance(value, field.related_model._meta.concrete_model)
+                if isinstance(value, models.Model) and not is_row:
+                    raise _wrong(field, value)
                 found[field.column] = (
                     getattr(value, field.target_field.attname) if is_row else value
                 )
@@ -59,25 +70,47 @@ class _Model:
         }
 
     def hints(self, table: Table) -> dict[str, Hint]:
-        kinds = (kind for kind in (self._kind, *apps.get_models()) if not kind._meta.proxy)
+        kinds = (kind for kind in (self.kind, *apps.get_models()) if not kind._meta.proxy)
         kind = next((kind for kind in kinds if _table(kind) == table.name), None)
         fields = kind._meta.local_concrete_fields if kind else ()
         return {
             f.column: _hint(f) for f in fields if not f.is_relation and f.column in table.columns
         }
 
-    def instance(self, read: Callable[[str, str], Any], *, stored: bool) -> Any:
+    def instance(self, rows: Mapping[str, Any], *, stored: bool) -> Any:
         found = {}
-        for field in self._kind._meta.concrete_fields:
-            with suppress(KeyError):
-                found[field.attname] = self._loaded(field, read(_table(field.model), field.column))
+        for name, table, column, field in self._read:
+            try:
+                value = rows[table][column]
+            except KeyError:
+                continue
+            found[name] = self._loaded(field, value) if field else value
         if stored:
-            return self._kind.from_db(self._alias, list(found), list(found.values()))
-        return self._kind(**found)
+            return self.kind.from_db(self._alias, list(found), list(found.values()))
+        return self.kind(**found)
+
+    def parents(self, *, stored: bool) -> list[tuple[str, str, str, "_Model"]]:
+        return [
+            (field.name, _table(field.model), field.column, _of(field.related_model))
+            for field in (() if stored else self.kind._meta.concrete_fields)
+            if field.is_relation and not field.remote_field.parent_link
+        ]
+
+    def attach(self, instance: Any, name: str, related: Any, *, stored: bool) -> None:
+        """A manager loads its own rows."""
+        field = self._fields.get(name)
+        if isinstance(related, field.related_model) if field else not hasattr(self.kind, name):
+            setattr(instance, field.name if field else name, related)
+
+    def joins(self, name: str, instance: Any, other: Any) -> list[tuple[Any, dict[str, Any]]]:
+        field = self.kind._meta.get_field(name)
+        ends = field.m2m_field_name(), field.m2m_reverse_field_name()
+        pairs = [(instance, other), *[(other, instance)] * field.remote_field.symmetrical]
+        return [(field.remote_field.through, dict(zip(ends, pair, strict=True))) for pair in pairs]
 
     def _loaded(self, field: Any, value: Any) -> Any:
         """From our driver's form to the one that Django's would have given it."""
-        if value is None or field.is_relation:
+        if value is None:
             return value
         if hasattr(field, "range_type") and not isinstance(value, field.range_type):
             return field.range_type(value.lower, value.upper, value.bounds, value.is_empty)
@@ -89,6 +122,16 @@ class _Model:
             raw = json.dumps(value) if field.get_internal_type() == "JSONField" else value
             return field.from_db_value(raw, None, connections[self._alias])
         return value
+
+
+def _is_converted(field: Any) -> bool:
+    special = isinstance(field, models.GenericIPAddressField | models.DateTimeField)
+    return special or hasattr(field, "range_type") or hasattr(field, "from_db_value")
+
+
+def _wrong(field: Any, value: Any) -> HermeticError:
+    cause = f"{field} takes a {field.related_model.__name__}, not a {type(value).__name__}"
+    return HermeticError("X_TEST_FACTORY_INVALID", cause, "pass one, or its key")
 
 
 def _hint(field: Any) -> Hint:
@@ -131,22 +174,34 @@ class _Store:
 
     def run(self, sql: str) -> Answer:
         try:
-            with self.transaction(), self._connection.cursor() as cursor:
-                cursor.execute(sql)
-                columns = cursor.description or ()
-                rows = cursor.fetchall() if columns else []
+            columns, rows = self._run(sql)
         except DatabaseError as error:
-            if (said := getattr(error.__cause__, "diag", None)) is None:
+            said = getattr(error.__cause__, "diag", None)
+            if said is None or said.sqlstate in (None, _ALREADY_FAILED):
                 raise
+            with self._connection.cursor() as cursor:
+                cursor.execute("rollback to hermetic; release hermetic")
             fields = {"C": said.sqlstate, "M": said.message_primary, "n": said.constraint_name}
             raise Rejected({key: to for key, to in fields.items() if to}) from None
-        raw = [
-            column.type_code == _JSONB for column in columns
-        ]  # Django has its driver leave it so.
-        decoded = [
-            [json.loads(v) if r and v else v for r, v in zip(raw, row, strict=True)] for row in rows
-        ]
-        return [column.name for column in columns], decoded
+        for at, column in enumerate(columns):
+            if column.type_code == _JSONB:  # Django has its driver leave it as text.
+                rows = [
+                    (*row[:at], row[at] and json.loads(row[at]), *row[at + 1 :]) for row in rows
+                ]
+        return [column.name for column in columns], rows
+
+    def _run(self, sql: str) -> tuple[Any, Any]:
+        """Within a savepoint. psycopg2 keeps only the last statement's rows, so needs two trips."""
+        with self._connection.cursor() as wrapper:
+            cursor, one_trip = wrapper.cursor, self._connection.Database.__name__ == "psycopg"
+            wrapper.execute(f"savepoint hermetic; {sql}{'; release hermetic' * one_trip}")
+            if one_trip:
+                cursor.nextset()
+            columns = cursor.description or ()
+            rows = cursor.fetchall() if columns else []
+            if not one_trip:
+                wrapper.execute("release hermetic")
+        return columns, rows
 
 
 def store(database: str) -> _Store | None:
