@@ -2,102 +2,125 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, NamedTuple
 
 from hermetic import callsite
 
 Stack = tuple[tuple[str, int], ...]
 """The project's own files and lines, the innermost first."""
-Seen = tuple[Any, Stack, object, str | None]
-"""The SQL, its stack, the request that it served, and why it is no loop."""
+Seen = tuple[str | bytes, Stack, object, bool, Any, str]
+"""The SQL, its stack, the request it served, whether it is excused, its parameters and driver."""
 
-_LIBRARY, _OWN, _SET_UP, _TOP, _TASK, _GREENLET = range(6)
+
+class Ambient(NamedTuple):
+    """What holds for the running code, and for the tasks and pool threads that it hands work to."""
+
+    heard: list[Seen] | None = None
+    request: object = None
+    excuses: int = 0
+    origin: Stack = ()
+    ours: bool = False
+
+
+_LIBRARY, _OWN, _SET_UP, _TOP, _UNITTEST, _GREENLET = range(6)
 _KINDS_BY_PATH = {
-    **dict.fromkeys(
-        ("/factory/base.py", "/model_bakery/baker.py", "/_pytest/fixtures.py"), _SET_UP
-    ),
+    "/factory/base.py": _SET_UP,
+    "/model_bakery/baker.py": _SET_UP,
+    "/_pytest/fixtures.py": _SET_UP,
     "/_pytest/python.py": _TOP,
-    "/asyncio/events.py": _TASK,
+    # Below these is whoever runs the loop or lends the thread, not who asked for the work.
+    "/asyncio/events.py": _TOP,
+    "/asyncio/runners.py": _TOP,
+    "/asgiref/current_thread_executor.py": _TOP,
+    "/unittest/case.py": _UNITTEST,
+    "/sqlalchemy/util/concurrency.py": _GREENLET,
+    "/sqlalchemy/util/_concurrency_py3k.py": _GREENLET,
 }
 
-everything: list[Seen] | None = None
-"""While a test listens: the statements of every thread and task."""
-watching = False
-"""Whether anyone has listened yet."""
-listener: ContextVar[list[Seen] | None] = ContextVar("listener", default=None)
-request: ContextVar[object] = ContextVar("request", default=None)
-excuse: ContextVar[str | None] = ContextVar("excuse", default=None)
-origin: ContextVar[Stack] = ContextVar("origin", default=())
-"""Where the running task, or the work handed to this thread, was asked for."""
-_ours: ContextVar[bool] = ContextVar("ours", default=False)
+everywhere: list[list[Seen]] = []
+"""Each of these gets the statements of every thread and task."""
+ambient = ContextVar("ambient", default=Ambient())  # noqa: B039 (it is a tuple)
 own_calls = 0
-
-
-class _Kinds(dict[str | None, int]):
-    def __missing__(self, file: str | None) -> int:
-        kind = _LIBRARY if file is None or callsite.is_library(file) else _OWN
-        if file and kind == _LIBRARY:
-            kind = next((to for end, to in _KINDS_BY_PATH.items() if file.endswith(end)), kind)
-            kind = _GREENLET if "/sqlalchemy/util/" in file and "concurrency" in file else kind
-        self[file] = kind
-        return kind
-
-
-_kinds = _Kinds()
+_kinds: dict[str | None, int] = {None: _LIBRARY}
 
 
 @contextmanager
-def setting(variable: ContextVar[Any], value: object) -> Iterator[None]:
-    token = variable.set(value)
+def within(state: Ambient) -> Iterator[None]:
+    token = ambient.set(state)
     try:
         yield
     finally:
-        variable.reset(token)
+        ambient.reset(token)
 
 
-def own() -> Any:
+def changed(**parts: Any) -> AbstractContextManager[None]:
+    return within(ambient.get()._replace(**parts))
+
+
+def own() -> AbstractContextManager[None]:
     """For statements of ours, also on the app's connection."""
     global own_calls
     own_calls += 1
-    return setting(_ours, True)
+    return changed(ours=True)
 
 
 def is_listening() -> bool:
-    return everything is not None or listener.get() is not None
+    return bool(everywhere) or ambient.get().heard is not None
 
 
-def see(sql: Any) -> None:
-    heard = listener.get()
-    if (everything is None and heard is None) or _ours.get():
+def handed_over() -> Ambient:
+    """The state for work that the caller asks for, and that will run on another stack."""
+    heard, request, excuses, origin, ours = ambient.get()
+    lines, setting_up = _walk(sys._getframe(1))
+    return Ambient(heard, request, excuses + setting_up, tuple(dict.fromkeys(lines + origin)), ours)
+
+
+def see(sql: str | bytes, params: Any, driver: str) -> None:
+    """Called by a tap, and only while someone listens."""
+    heard, request, excuses, origin, ours = ambient.get()
+    if ours:
         return
     lines, setting_up = _walk(sys._getframe(2))
-    seen = sql, lines, request.get(), "set-up" if setting_up else excuse.get()
-    if everything is not None:
-        everything.append(seen)
+    if type(params) is list or type(params) is dict:  # A loop may fill the same one again.
+        params = params.copy()
+    seen = sql, lines + origin, request, setting_up or excuses > 0, params, driver
+    for each in everywhere:
+        each.append(seen)
     if heard is not None:
         heard.append(seen)
 
 
-def stack() -> Stack:
-    return _walk(sys._getframe(1))[0]
+def _kind(file: str) -> int:
+    if not callsite.is_library(file):
+        # The lines of a compiled template are not those of its file.
+        return _OWN if file.endswith(".py") else _LIBRARY
+    return next((kind for end, kind in _KINDS_BY_PATH.items() if file.endswith(end)), _LIBRARY)
 
 
 def _walk(frame: Any) -> tuple[Stack, bool]:
     """By each frame's globals, since reading its code is an audit event."""
-    lines: list[tuple[str, int]] = []
-    kinds, setting_up = _kinds, False
+    lines: Stack = ()
+    setting_up = False
     while frame:
-        if kind := kinds[file := frame.f_globals.get("__file__")]:
-            if kind == _OWN:
-                lines.append((file, frame.f_lineno))
-            elif kind == _SET_UP:
-                setting_up = True
-            elif kind == _GREENLET:  # Code under run_sync() waits in a stack of its own.
-                waiting = getattr(frame.f_locals.get("context"), "gr_frame", None)
-                lines += (line for line in _walk(waiting)[0] if line not in origin.get())
-            else:
-                break
+        file = frame.f_globals.get("__file__")
+        try:
+            kind = _kinds[file]
+        except KeyError:
+            kind = _kinds[file] = _kind(str(file))
+        if not kind:
+            pass
+        elif kind == _OWN:
+            lines += ((file, frame.f_lineno),)
+        elif kind == _TOP:
+            break
+        elif kind == _SET_UP:
+            setting_up = True
+        elif kind == _GREENLET:  # Code under run_sync() waits in a stack of its own.
+            waiting, in_set_up = _walk(getattr(frame.f_locals.get("context"), "gr_frame", None))
+            lines, setting_up = lines + waiting, setting_up or in_set_up
+        elif (step := frame.f_code.co_name).startswith("_call"):  # _callSetUp and its kin.
+            return lines, setting_up or step != "_callTestMethod"
         frame = frame.f_back
-    return (*lines, *origin.get()), setting_up
+    return lines, setting_up

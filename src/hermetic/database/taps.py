@@ -1,115 +1,164 @@
 """The seams at which the observer hears each driver. None is touched until someone listens."""
 
 from collections.abc import Callable
-from functools import wraps
+from functools import cache, partial, wraps
+from inspect import iscoroutinefunction
 from typing import Any
 
 from hermetic.database import observer
-from hermetic.database.observer import see
+from hermetic.database.observer import Ambient, ambient, everywhere, see
 from hermetic.hooks import around, set_on_native
 from hermetic.patching import when_imported
 
+Reader = Callable[..., tuple[Any, Any]]
+"""From a method's arguments, the SQL (if it is the app's) and its parameters."""
 
+
+@cache
 def install() -> None:
-    if observer.watching:
-        return
-    observer.watching = True
     for name, patch in _PATCHES.items():
         when_imported(name, patch)
 
 
-def _tap(
-    kind: Any, name: str, sql: Callable[..., Any], *, awaited: bool = False, put: Any = setattr
-) -> None:
+def _tap(driver: str, kind: Any, name: str, read: Reader, put: Any = setattr) -> None:
     send = getattr(kind, name)
 
-    def tapped(self: Any, *args: Any, **keywords: Any) -> Any:
+    def tapped(*args: Any, **keywords: Any) -> Any:
         __tracebackhide__ = True
-        if observer.is_listening() and (text := sql(self, *args, **keywords)):
-            see(text)
-        return send(self, *args, **keywords)
+        if everywhere or ambient.get().heard is not None:
+            sql, params = read(*args, **keywords)
+            if sql:
+                see(sql, params, driver)
+        return send(*args, **keywords)
 
-    async def tapped_async(self: Any, *args: Any, **keywords: Any) -> Any:
+    async def tapped_async(*args: Any, **keywords: Any) -> Any:
         __tracebackhide__ = True
-        return await tapped(self, *args, **keywords)
+        if everywhere or ambient.get().heard is not None:
+            sql, params = read(*args, **keywords)
+            if sql:
+                see(sql, params, driver)
+        return await send(*args, **keywords)
 
+    # asyncpg awaits its protocol at once, so that needs no coroutine of ours in between.
+    awaited = driver != "asyncpg" and iscoroutinefunction(send)
     put(kind, name, wraps(send)(tapped_async if awaited else tapped))
 
 
-def _of_a_cursor(cursor: Any, query: Any = None, *_: Any, **keywords: Any) -> Any:
-    query = query or keywords.get("statement") or keywords.get("sql")
-    return query.as_string(cursor) if hasattr(query, "as_string") else query
+def _first(sets: Any) -> Any:
+    """An iterator is left for the driver to use up."""
+    return sets[0] if isinstance(sets, list | tuple) and sets else None
+
+
+def _execute(cursor: Any, query: Any = None, params: Any = None, *_: Any, **named: Any) -> Any:
+    if named:
+        query = query or named.get("statement") or named.get("sql")
+        params = named.get("vars", params)
+    if type(query) is str or isinstance(query, str | bytes):
+        return query, params
+    return query.as_string(cursor) if hasattr(query, "as_string") else None, params
+
+
+def _execute_many(cursor: Any, query: Any = None, params_seq: Any = None, **named: Any) -> Any:
+    return _execute(cursor, query, _first(named.get("vars_list", params_seq)))
 
 
 def _psycopg(module: Any) -> None:
-    for name in ("execute", "executemany", "stream", "copy"):
-        _tap(module.Cursor, name, _of_a_cursor)
-        _tap(module.AsyncCursor, name, _of_a_cursor, awaited=name.startswith("execute"))
-    _tap(module.ServerCursor, "execute", _of_a_cursor)
-    _tap(module.AsyncServerCursor, "execute", _of_a_cursor, awaited=True)
+    for kind in (module.Cursor, module.AsyncCursor):
+        for name in ("execute", "stream", "copy"):
+            _tap("psycopg", kind, name, _execute)
+        _tap("psycopg", kind, "executemany", _execute_many)
+    for kind in (module.ServerCursor, module.AsyncServerCursor):
+        _tap("psycopg", kind, "execute", _execute)
 
 
 def _psycopg2(module: Any) -> None:
-    for name in ("execute", "executemany", "copy_expert"):
-        _tap(module.extensions.cursor, name, _of_a_cursor, put=set_on_native)
+    tap = partial(_tap, "psycopg2", module.extensions.cursor, put=set_on_native)
+    tap("execute", _execute)
+    tap("executemany", _execute_many)
+    tap("copy_expert", lambda *args, **named: (_execute(*args, **named)[0], None))
 
 
 def _asyncpg(module: Any) -> None:
-    for name in ("bind_execute", "bind_execute_many", "bind"):
-        _tap(module.protocol.Protocol, name, lambda _, state, *a, **k: state.query)
+    tap = partial(_tap, "asyncpg", module.protocol.Protocol)
+    for name in ("bind_execute", "bind"):
+        tap(name, lambda _, state, args, *a, **k: (state.query, args))
+    tap("bind_execute_many", lambda _, state, args, *a, **k: (state.query, _first(args)))
     for name in ("query", "copy_in", "copy_out"):
-        _tap(module.protocol.Protocol, name, lambda _, query, *a, **k: query)
+        tap(name, lambda _, query, *a, **k: (query, None))
 
 
 def _pg8000(module: Any) -> None:
-    def at(place: int) -> Callable[..., Any]:
-        return lambda self, *args, **_: not hasattr(self, "hermetic_own") and args[place]
+    def unnamed(connection: Any, statement: str, vals: Any = (), *_: Any, **__: Any) -> Any:
+        return None if hasattr(connection, "hermetic_own") else statement, vals or None
 
-    for name, place in (("execute_simple", 0), ("execute_unnamed", 0), ("execute_named", -1)):
-        _tap(module.core.CoreConnection, name, at(place))
+    tap = partial(_tap, "pg8000", module.core.CoreConnection)
+    tap("execute_simple", unnamed)
+    tap("execute_unnamed", unnamed)
+    tap("execute_named", lambda self, _, params, *rest: unnamed(self, rest[-1], params))
+    for kind in (module.dbapi.Cursor, module.legacy.Cursor):  # Theirs is a loop of execute().
+        _run_in(lambda: ambient.get()._replace(excuses=1), kind, "executemany")
 
 
-def _asyncio(module: Any) -> None:
-    @around(module.BaseEventLoop, "create_task")
-    def _(create: Any, *args: Any, **keywords: Any) -> Any:
+def _run_in(state: Callable[[], Ambient], kind: Any, name: str) -> None:
+    def run(call: Any, /, *args: Any, **keywords: Any) -> Any:
+        __tracebackhide__ = True
         if not observer.is_listening():
-            return create(*args, **keywords)
-        with observer.setting(observer.origin, observer.stack()):
-            return create(*args, **keywords)
-
-
-def _asgiref(module: Any) -> None:
-    @around(module.SyncToAsync, "__call__")
-    async def _(call: Any, *args: Any, **keywords: Any) -> Any:
-        __tracebackhide__ = True
-        lines = observer.stack() if observer.is_listening() else ()
-        with observer.setting(observer.origin, lines):
-            return await call(*args, **keywords)
-
-
-def _requests(kind: str, name: str, awaited: str = "") -> Callable[[Any], None]:
-    def serve(call: Any, *args: Any, **keywords: Any) -> Any:
-        __tracebackhide__ = True
-        with observer.setting(observer.request, object()):
+            return call(*args, **keywords)
+        with observer.within(state()):
             return call(*args, **keywords)
 
-    async def serve_async(call: Any, *args: Any, **keywords: Any) -> Any:
+    async def run_async(call: Any, /, *args: Any, **keywords: Any) -> Any:
         __tracebackhide__ = True
-        with observer.setting(observer.request, object()):
+        if not observer.is_listening():
+            return await call(*args, **keywords)
+        with observer.within(state()):
             return await call(*args, **keywords)
 
+    around(kind, name)(run_async if iscoroutinefunction(getattr(kind, name)) else run)
+
+
+def _methods(state: Callable[[], Ambient], *paths: str) -> Callable[[Any], None]:
     def patch(module: Any) -> None:
-        for method, hook in ((name, serve), (awaited, serve_async)):
-            if method:
-                around(getattr(module, kind), method)(hook)
+        for path in paths:
+            kind, name = path.split(".")
+            _run_in(state, getattr(module, kind), name)
 
     return patch
 
 
+def _thread_pools(module: Any) -> None:
+    @around(module.ThreadPoolExecutor, "submit")
+    def _(submit: Any, pool: Any, /, *args: Any, **keywords: Any) -> Any:
+        if args and observer.is_listening():
+            args = _call_within, observer.handed_over(), *args
+        return submit(pool, *args, **keywords)
+
+
+def _call_within(state: Ambient, call: Any, /, *args: Any, **keywords: Any) -> Any:
+    __tracebackhide__ = True
+    with observer.within(state):
+        return call(*args, **keywords)
+
+
+_handing_over = partial(_methods, observer.handed_over)
+_requests = partial(_methods, lambda: ambient.get()._replace(request=object()))
+_httpx = _requests("ASGITransport.handle_async_request", "WSGITransport.handle_request")
+
 _PATCHES = {
-    **{"psycopg": _psycopg, "psycopg2": _psycopg2, "asyncpg": _asyncpg, "pg8000": _pg8000},
-    **{"asyncio": _asyncio, "asgiref.sync": _asgiref},
-    "django.core.handlers.base": _requests("BaseHandler", "get_response", "get_response_async"),
-    "flask.app": _requests("Flask", "wsgi_app"),
-    "starlette.applications": _requests("Starlette", "", "__call__"),
+    "psycopg": _psycopg,
+    "psycopg2": _psycopg2,
+    "asyncpg": _asyncpg,
+    "pg8000": _pg8000,
+    "asyncio": _handing_over("BaseEventLoop.create_task"),
+    "uvloop": _handing_over("Loop.create_task"),
+    "asgiref.sync": _handing_over("SyncToAsync.__call__", "AsyncToSync.__call__"),
+    "concurrent.futures.thread": _thread_pools,
+    "django.core.handlers.base": _requests(
+        "BaseHandler.get_response", "BaseHandler.get_response_async"
+    ),
+    "flask.app": _requests("Flask.__call__"),
+    "starlette.applications": _requests("Starlette.__call__"),
+    "starlette.testclient": _requests("TestClient.request"),
+    "httpx": _httpx,
+    "httpx2": _httpx,
 }

@@ -19,7 +19,6 @@ def lend_to(models: Any) -> None:
     models.orms = lambda: _loaded("models")
 
 
-def eager_load(table: str, columns: Sequence[str], before: Sequence[str]) -> str | None:
-    """Of the relations that would load these rows, that of the model which was read last."""
-    options = {owner: fix for orm in _loaded("eager") for owner, fix in orm.loads(table, columns)}
-    return next((options[owner] for owner in before if owner in options), None)
+def eager_loads(table: str, columns: Sequence[str]) -> list[tuple[str, str, str]]:
+    """Each relation that would load these rows: its own table, its name, and the fix."""
+    return [relation for orm in _loaded("eager") for relation in orm.loads(table, columns)]

@@ -1,15 +1,19 @@
 """What application code says of its own loops."""
 
 from collections.abc import Callable
-from contextvars import Token
 from functools import wraps
-from inspect import iscoroutinefunction
+from inspect import isasyncgenfunction, iscoroutinefunction, isgeneratorfunction
 from typing import Any, TypeVar, cast
 
-from hermetic.database.observer import excuse, setting
+from hermetic.database.observer import ambient
 from hermetic.errors import HermeticError
 
 _F = TypeVar("_F", bound=Callable[..., Any])
+
+
+def _excuse(step: int) -> None:
+    state = ambient.get()
+    ambient.set(state._replace(excuses=max(0, state.excuses + step)))
 
 
 class expected_query_loop:
@@ -19,22 +23,27 @@ class expected_query_loop:
         if not isinstance(why, str) or not why.strip():
             fix = 'write expected_query_loop("each row is locked in turn")'
             raise HermeticError("X_USAGE", "expected_query_loop needs a reason", fix)
-        self._why = why
-        self._tokens: list[Token[str | None]] = []
 
     def __enter__(self) -> None:
-        self._tokens.append(excuse.set(self._why))
+        _excuse(1)
 
     def __exit__(self, *exception: object) -> None:
-        excuse.reset(self._tokens.pop())
+        _excuse(-1)
 
     def __call__(self, function: _F) -> _F:
+        if isgeneratorfunction(function) or isasyncgenfunction(function):
+            raise HermeticError(
+                "X_USAGE",
+                "expected_query_loop cannot decorate a generator, which runs after its call is over",
+                'put `with hermetic.expected_query_loop("why"):` around its statement',
+            )
+
         def excused(*args: Any, **keywords: Any) -> Any:
-            with setting(excuse, self._why):
+            with self:
                 return function(*args, **keywords)
 
         async def excused_async(*args: Any, **keywords: Any) -> Any:
-            with setting(excuse, self._why):
+            with self:
                 return await function(*args, **keywords)
 
         return cast(

@@ -5,9 +5,9 @@ from collections import Counter
 from dataclasses import dataclass
 
 from hermetic import redact
-from hermetic.database.observer import Seen
 from hermetic.errors import HermeticError
-from hermetic.loops import shapes, verdicts
+from hermetic.loops import verdicts
+from hermetic.loops.recording import Recording
 
 
 @dataclass(frozen=True)
@@ -20,30 +20,21 @@ class Statement:
 class Statements:
     """What the test's body has sent to Postgres so far, through any driver."""
 
-    def __init__(self, eager_load: verdicts.EagerLoad) -> None:
-        self._eager_load = eager_load
-        self._seen: list[Seen] = []
+    def __init__(self, recording: Recording, eager_loads: verdicts.EagerLoads) -> None:
+        self._recording, self._eager_loads = recording, eager_loads
 
     def all(self) -> list[Statement]:
-        lines = (
-            ("{}:{}".format(*s[1][0]) if s[1] else None, verdicts.text(s)) for s in self._seen[:]
-        )
-        return [Statement(redact.statement(sql), shapes.shape(sql), at) for at, sql in lines]
+        return [Statement(redact.statement(s.sql), s.shape, s.at) for s in self._recording]
 
     def count(self, pattern: str | re.Pattern[str] | None = None) -> int:
         """Of those that hold this text in any case, or that a compiled pattern finds."""
-        found = (
-            pattern
-            if isinstance(pattern, re.Pattern)
-            else re.compile(re.escape(pattern or ""), re.I)
-        )
-        return sum(bool(found.search(verdicts.text(seen))) for seen in self._seen[:])
+        if not isinstance(pattern, re.Pattern):
+            pattern = re.compile(r"\s+".join(map(re.escape, re.split(r"\s+", pattern or ""))), re.I)
+        return sum(bool(pattern.search(sent.sql)) for sent in self._recording)
 
     def shapes(self) -> dict[str, int]:
         """Each shape with its count, the most frequent first."""
-        return dict(
-            Counter(shapes.shape(verdicts.text(seen)) for seen in self._seen[:]).most_common()
-        )
+        return dict(Counter(sent.shape for sent in self._recording).most_common())
 
     def verdicts(self) -> list[HermeticError]:
-        return verdicts.find(self._seen[:], self._eager_load)
+        return verdicts.find(self._recording.seen[:], self._eager_loads)

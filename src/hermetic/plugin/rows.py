@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import pytest
 
 from hermetic import ledger
-from hermetic.config import PRIMARY
 from hermetic.errors import HermeticError
 from hermetic.plugin.fixtures import SANDBOX
 
@@ -35,42 +34,57 @@ def seed() -> "Callable[[str], Seed]":
 
 
 @pytest.fixture
-def statements(request: pytest.FixtureRequest) -> "Statements":
+def statements(request: pytest.FixtureRequest) -> "Generator[Statements]":
     """Fails the test on an N+1 loop: all(), count(), shapes() and verdicts()."""
-    from hermetic.database import taps
     from hermetic.integrations import orms
     from hermetic.loops.handle import Statements
+    from hermetic.loops.recording import recording
 
-    taps.install()
-    made = request.node.stash[_STATEMENTS] = Statements(orms.eager_load)
-    return made
+    with recording() as heard:
+        request.node.stash[_STATEMENTS] = made = Statements(heard, orms.eager_loads)
+        yield made
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
     __tracebackhide__ = True
-    if (watched := item.stash.get(_STATEMENTS, None)) is None:
-        return (yield)
-    from hermetic.database import observer
-
-    database = item.config.stash[SANDBOX].databases.get(PRIMARY)
-    journaled = (
-        database and item.config.stash[SANDBOX].config.databases[PRIMARY].isolation == "journal"
-    )
-    before = database.changes() if database and journaled else None
-    own_calls, observer.everything = observer.own_calls, watched._seen
+    check = _expect_to_hear(item) if _STATEMENTS in item.stash else None
     try:
         yield
     finally:
-        observer.everything = None
-        for verdict in watched.verdicts():
-            ledger.record(verdict)
-    unheard = not watched._seen and own_calls == observer.own_calls
-    if unheard and database and journaled and database.changes() != before:
-        ledger.record(
-            HermeticError(
-                "X_STATEMENTS_UNOBSERVED",
-                "rows changed but no statement was observed, so no loop could have been found",
-                "run the code in the test's process, on psycopg, psycopg2, asyncpg or pg8000",
+        # The body itself may have asked for the fixture.
+        if (watched := item.stash.get(_STATEMENTS, None)) is not None:
+            del item.stash[_STATEMENTS]
+            watched._recording.stop()
+            for verdict in watched.verdicts():
+                ledger.record(verdict)
+    if check:
+        check()
+
+
+def _expect_to_hear(item: pytest.Item) -> Callable[[], None]:
+    """Forget the fixtures' statements. Returns the check that the body did not write unheard."""
+    from hermetic.database import observer
+
+    heard, sandbox = item.stash[_STATEMENTS]._recording, item.config.stash[SANDBOX]
+    heard.seen.clear()
+    journaled = [
+        database
+        for name, database in sandbox.databases.items()
+        if sandbox.config.databases[name].isolation == "journal"
+    ]
+    own_calls, before = observer.own_calls, [database.changes() for database in journaled]
+
+    def check() -> None:
+        if heard or own_calls != observer.own_calls:
+            return
+        if before != [database.changes() for database in journaled]:
+            ledger.record(
+                HermeticError(
+                    "X_STATEMENTS_UNOBSERVED",
+                    "rows changed but no statement was observed, so no loop could have been found",
+                    "run the code in the test's process, on psycopg, psycopg2, asyncpg or pg8000",
+                )
             )
-        )
+
+    return check
