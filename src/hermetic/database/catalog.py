@@ -52,6 +52,11 @@ class Column:
         """Whether its default gives each row a value of its own."""
         return bool(self.default and not self.generated and _VOLATILE.search(self.default))
 
+    @property
+    def counted(self) -> bool:
+        """Whether its default takes from a sequence."""
+        return "nextval(" in (self.default or "")
+
 
 @dataclass(frozen=True, eq=False)
 class Check:
@@ -94,6 +99,8 @@ class Table:
     schema: str
     sql: str
     partition: bool
+    guarded: bool
+    """Whether a trigger or rule of the app's sees updates, and so may refuse them."""
     columns: dict[str, Column] = field(default_factory=dict, repr=False)
     checks: list[Check] = field(default_factory=list, repr=False)
     keys: list[Key] = field(default_factory=list, repr=False)
@@ -102,7 +109,27 @@ class Table:
 
     @cached_property
     def referring(self) -> frozenset[str]:
-        return frozenset(name for parent in self.parents for name in parent.columns)
+        """The columns that parents fill. A required one that no parent need fill is the row's own."""
+        return frozenset(
+            name
+            for key in self.parents
+            for name, to in key.pairs
+            if not self.columns[name].required
+            or (key.required and (key.target, to) != (self, name))
+        )
+
+    @cached_property
+    def filtering(self) -> frozenset[str]:
+        """The columns that say which rows a partial key covers, as a mark of deletion does."""
+        return frozenset(name for key in self.keys for name in key.condition) - {
+            name for key in self.keys for name in key.columns
+        }
+
+    @cached_property
+    def random(self) -> frozenset[str]:
+        """The uuid columns whose default differs from run to run."""
+        columns = (c for c in self.columns.values() if c.type.name == "uuid" and not c.counted)
+        return frozenset(column.name for column in columns if column.volatile)
 
     @cached_property
     def ancestors(self) -> frozenset["Table"]:
@@ -152,13 +179,15 @@ class Catalog:
         return self.document[part] or []
 
     def _tables(self) -> None:
-        for oid, schema, name, visible, _, root, _ in self._rows("tables"):
+        for oid, schema, name, visible, _, root, _, guarded in self._rows("tables"):
             full, sql = f"{schema}.{name}", f"{identifier(schema)}.{identifier(name)}"
-            table = self._by_oid[oid] = Table(name if visible else full, schema, sql, bool(root))
+            table = self._by_oid[oid] = Table(
+                name if visible else full, schema, sql, bool(root), guarded
+            )
             self.tables[table.name] = self.by_any_name[full] = table
             self.by_any_name.setdefault(name, table)
         self.by_any_name |= self.tables
-        for oid, _, _, _, leaf, root, bound in self._rows("tables"):
+        for oid, _, _, _, leaf, root, bound, _ in self._rows("tables"):
             if root:
                 self._bounds[oid] = bound or "true"
                 if leaf:

@@ -22,7 +22,11 @@ select json_build_object(
         select json_agg(json_build_array(
             oid, nspname, relname, pg_table_is_visible(oid), relkind = 'r',
             case when relispartition then pg_partition_root(oid)::oid end,
-            case when relispartition then pg_get_partition_constraintdef(oid) end
+            case when relispartition then pg_get_partition_constraintdef(oid) end,
+            exists (select from pg_rewrite where ev_class = tables.oid and ev_type = '2') or exists (
+                select from pg_trigger join pg_proc p on p.oid = tgfoid
+                where tgrelid = tables.oid and not tgisinternal and tgtype & 16 <> 0  -- On update.
+                  and pronamespace::regnamespace::text !~ '^_*hermetic')
         ) order by nspname, relname) from tables),
     'columns', (
         select json_agg(json_build_array(

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
-from itertools import pairwise
+from itertools import pairwise, permutations
 
 from hermetic.database.catalog import STRING, Column, Type
 from hermetic.factories import patterns, values
@@ -63,12 +63,20 @@ def varying(
             yield from (f"{n} seconds", f"{n + 1} days", f"-{n} days", f"{n} years")
         elif kind.name in ("json", "jsonb"):
             yield from map(json.dumps, _documents(constants, n, stem))
+        elif kind.name == "bytea":
+            yield from (make(n, stem).rjust(size, "a")[-size:] for size in constants.sizes)
+        elif kind.name == "hstore":
+            keys = dict.fromkeys(constants.strings)
+            yield from (values.encode(column, dict.fromkeys(keys, to)) or "" for to in (n, *keys))
+        elif kind.name == "ltree":
+            yield from (".".join([make(n, stem)] * size) for size in constants.sizes)
+            yield from (f"{text.removesuffix('.*')}.{make(n, stem)}" for text in constants.strings)
         elif kind.inner and kind.kind != "m":
             inner = [
                 *varying(column, constants, n, stem, epoch, kind.inner),
                 *fixed(kind.inner, constants),
             ]
-            yield from _containers(kind, inner, constants)
+            yield from _containers(kind, list(dict.fromkeys(inner)), constants)
         yield from _later(make, n, stem)
 
 
@@ -112,7 +120,11 @@ def _numbers(kind: Type, constants: Constants, n: int) -> list[str]:
     edges = constants.numbers[:_MOST_NUMBERS]
     near = [edge + step for step in (n - 1, n, 1 - n, -n) for edge in edges]
     between = [low + (high - low) / (n + 1) for low, high in pairwise(sorted(edges))]
-    return _as_numbers(kind, [*near, *between, *(edge * n for edge in edges), Decimal(-n)])
+    around = [low + (n - 1) % (high - low + 1) for low, high in pairwise(sorted(edges))]
+    beyond = [sum(edges, Decimal(n))]
+    return _as_numbers(
+        kind, [*near, *between, *around, *beyond, *(edge * n for edge in edges), Decimal(-n)]
+    )
 
 
 def _as_numbers(kind: Type, numbers: list[Decimal]) -> list[str]:
@@ -125,6 +137,10 @@ def _times(kind: Type, constants: Constants, n: int, epoch: datetime) -> Iterato
     for text in constants.strings:
         with suppress(ValueError):
             edges.append(datetime.fromisoformat(f"2000-01-01 {text}" if of_day else text))
+    if not of_day:  # For a rule on the day of the month or of the week.
+        year, month = divmod(epoch.month + n - 1, 12)
+        edges.append(datetime(min(epoch.year + year, 9999), month + 1, 1, tzinfo=epoch.tzinfo))
+        edges += (epoch + timedelta(days=days) for days in range(7))
     spans = [timedelta(hours=1), *(timedelta(days=days) for days in (1, 40, 400, 10_000))]
     for edge in (*edges, epoch, *(epoch + span * sign for span in spans for sign in (1, -1))):
         for steps in (n - 1, n, -n):
@@ -141,7 +157,8 @@ def _documents(constants: Constants, n: int, stem: str) -> Iterator[object]:
 
 def _containers(kind: Type, inner: list[str], constants: Constants) -> Iterator[str]:
     if kind.kind == "r":
-        yield from (f"[{values.array([one, one])[1:-1]}]" for one in inner)
+        ends = [*zip(inner, inner, strict=True), *permutations(inner[: 2 * _MOST_NUMBERS], 2)]
+        yield from (f"[{values.array(pair)[1:-1]}]" for pair in ends)
         return
     for one in inner:
         yield from (values.array([one] * size) for size in (1, *constants.sizes))

@@ -5,11 +5,14 @@ from typing import Any
 
 from hermetic.database.catalog import Key, Table
 from hermetic.factories import counters, values
+from hermetic.factories.judging import PARENT, Values
 from hermetic.factories.nodes import Node, Ref, origin
-from hermetic.factories.rules import PARENT, Rules, Values
+from hermetic.factories.rules import Rules
 
 MOST_DRAWS = 60
 _STEADY_DRAWS = 30  # After these, the ordinal leaps, to get past a long run of seeded keys.
+
+Find = Callable[[Table, Mapping[str, str]], Node | None]
 
 
 class Stems(dict[str, str]):
@@ -50,7 +53,10 @@ class Drawer:
         if self._graph:
             node.canary = f"canary{values.stem(self._seed, table.name, n, letters=8)}"
             stems = Stems(self._seed, table.name, prefix=node.canary)
-        elif (stems := self._stems.get(table)) is None:  # type: ignore[assignment]
+            node.forced |= table.random
+        elif table in self._stems:
+            stems = self._stems[table]
+        else:
             stems = self._stems[table] = Stems(self._seed, table.name)
         drawn = rules.draw(n, stems, given | defaults, node.forced, full=self._graph)
         node.drawn = defaults | {name: value for name, value in drawn.items() if value != PARENT}
@@ -61,7 +67,7 @@ class Drawer:
         table = node.table
         own, condition = (
             [name for name in names if name not in node.given and name not in table.referring]
-            for names in (key.columns, key.condition)
+            for names in (key.columns, () if self._graph else key.condition)
         )
         if not (own or condition):
             return False
@@ -86,6 +92,28 @@ class Drawer:
             if not self.redraw(node, clash, min(attempt, _STEADY_DRAWS)):
                 break
         return clash
+
+    def make_way(self, batches: list[list[Node]], find: Find) -> None:
+        """A row that is pointed at before it is stored cannot draw its key again, so look first."""
+        coming: set[Node] = set()
+        early: dict[Node, set[str]] = {}
+        for batch in reversed(batches):
+            coming.update(batch)
+            for key, parent in (link for node in batch for link in node.links.items()):
+                if parent in coming and (key.required or key.target is batch[0].table):
+                    early.setdefault(parent, set()).update(to for _, to in key.pairs)
+        for node, names in early.items():
+            own = (names & node.drawn.keys()) - node.given.keys()
+            for unique in (key for key in node.table.keys if not own.isdisjoint(key.columns)):
+                for attempt in range(MOST_DRAWS):
+                    texts = {
+                        n: to
+                        for n in unique.columns
+                        if isinstance(to := origin(node.value(n)), str)
+                    }
+                    if not find(node.table, texts):
+                        break
+                    self.redraw(node, unique, attempt)
 
     def _claims(self, node: Node) -> Iterator[tuple[Hashable, Key]]:
         """Only of keys that could repeat. In a graph, a partial index counts as a whole one."""

@@ -1,20 +1,23 @@
 """Rows for every table and for each tenant, none of which points into another tenant."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from hermetic.database import observer
-from hermetic.database.catalog import ForeignKey, Table
+from hermetic.database.catalog import Table
 from hermetic.database.rows import Row
 from hermetic.errors import HermeticError, nearest
 from hermetic.factories import layers, overrides, writing
 from hermetic.factories.drawing import Drawer
+from hermetic.factories.linking import Plan
 from hermetic.factories.making import checked_count
-from hermetic.factories.nodes import Node, Ref, agrees
-from hermetic.factories.rules import unsatisfied
+from hermetic.factories.nodes import Node, Ref
+from hermetic.factories.rules import quoted
 from hermetic.factories.source import Source
+from hermetic.postgres.connection import Rejected
 
 if TYPE_CHECKING:
     from hermetic.factories.declared import Factory
@@ -23,7 +26,6 @@ _HISTORIES = (
     *("django_migrations", "alembic_version", "schema_migrations", "flyway_schema_history"),
     *("_prisma_migrations", "goose_db_version", "databasechangelog", "databasechangeloglock"),
 )
-_MOST_PICKS = 12
 
 
 @dataclass(frozen=True)
@@ -49,8 +51,8 @@ class Graph:
         factories: "Mapping[str, Factory] | None" = None,
         beside: "Graph | None" = None,
     ) -> None:
-        self._source, self._tenants, self._per_table = source, tenants, per_table
-        left_out = {self._table(name) for name in skip}
+        self._source = source
+        left_out = {self._table(name) for name in ([skip] if isinstance(skip, str) else skip)}
         tables = {
             table: None
             for table in source.catalog.tables.values()
@@ -58,12 +60,11 @@ class Graph:
                 table.partition or table in left_out or table.name.rpartition(".")[2] in _HISTORIES
             )
         }
-        checked_count(tenants - 1, "tenants, less one,")
-        checked_count(checked_count(per_table - 1, "per_table, less one,") * tenants * len(tables))
-        self._tenant = (
-            self._table(tenant_table) if tenant_table else layers.likeliest_tenant(tables)
-        )
-        self._owned = layers.owned_by(self._tenant, tables)
+        for name, count in (("tenants", tenants), ("per_table", per_table)):
+            if not checked_count(count, name):
+                raise HermeticError("X_TEST_FACTORY_INVALID", f"{name} is 0", "give 1 or more")
+        checked_count(per_table * tenants * len(tables))
+        tenant = self._table(tenant_table) if tenant_table else layers.likeliest_tenant(tables)
         self._factories = {
             self._table(name): factory for name, factory in (factories or {}).items()
         }
@@ -72,18 +73,36 @@ class Graph:
         self._drawer = Drawer(
             rules, self._ordinals, source.seed if seed is None else seed, graph=True
         )
-        ordered, self._closing = layers.order(tables)
-        self._nodes: dict[Table, list[Node]] = {table: [] for table in ordered}
-        self._by_tenant: dict[tuple[Table, int | None], list[Node]] = {}
         self._written = False
-        wanted_by_each = {k.target for t in self._owned for k in t.parents if _is_unique(t, k)}
-        for table in ordered:
-            self._plan(table, for_each=table in wanted_by_each)
-        for table in ordered:
-            for key in filter(self._closing.__contains__, table.parents):
-                self._close(table, key)
-        self.order = [table.name for table in ordered]
-        self.tenant_table = self._tenant.name if self._tenant else None
+        with self._advising():
+            self._nodes = Plan(
+                tables, tenant, tenants, per_table, self._drawer, self._declared
+            ).nodes
+        self.order = [table.name for table in self._nodes]
+        self.tenant_table = tenant.name if tenant else None
+
+    @staticmethod
+    @contextmanager
+    def _advising() -> Iterator[None]:
+        """A graph takes its values from factories, where `create` takes overrides."""
+        try:
+            yield
+        except Rejected as error:  # By a deferred rule, at the commit.
+            cause = f"the graph was refused as a whole: {error.message}"
+            fix = "give the table's values with factories={...}, or leave it out with skip=[...]"
+            raise HermeticError("X_SEED_GRAPH_UNSATISFIED", cause, fix) from None
+        except HermeticError as error:
+            if error.code != "X_SEED_GRAPH_UNSATISFIED" or "table" not in error.meta:
+                raise
+            name = quoted(str(error.meta["table"]))
+            given = ", ".join(
+                f"{column!r}: ..." for column in cast("list[str]", error.meta["columns"])
+            )
+            fix = (
+                f"pass factories={{{name}: hermetic.Factory({name}, defaults={{{given}}})}}, "
+                f"or skip=[{name}]"
+            )
+            raise HermeticError(error.code, error.cause, fix, meta=error.meta) from None
 
     def _table(self, name: str) -> Table:
         catalog = self._source.catalog
@@ -91,41 +110,6 @@ class Graph:
             fix = f"write {nearest(name, catalog.tables)!r}" if catalog.tables else "migrate first"
             raise HermeticError("X_SEED_GRAPH_ENTITY_UNKNOWN", f"there is no table {name!r}", fix)
         return catalog.by_any_name[name]
-
-    def _plan(self, table: Table, *, for_each: bool) -> None:
-        """The tenants take turns, so that each has a row before a unique key runs out."""
-        tenants: list[int | None] = list(range(self._tenants)) if table in self._owned else [None]
-        count = 1 if table is self._tenant else self._per_table
-        for place in range(count * (self._tenants if for_each and tenants == [None] else 1)):
-            for tenant in tenants:
-                self._add(table, tenant, place)
-
-    def _add(self, table: Table, tenant: int | None, place: int) -> None:
-        for attempt in range(_MOST_PICKS):
-            node = Node(table, self._declared(table), replaceable=tenant is None, tenant=tenant)
-            checked = {name for check in table.checks for name in check.columns}
-            keys = sorted(
-                (k for k in table.parents if k not in self._closing), key=lambda k: len(k.columns)
-            )
-            optional = [key for key in keys if not key.required]
-            self._link(node, [key for key in keys if key.required], place, attempt)
-            if attempt < _MOST_PICKS - 1:
-                self._link(
-                    node, [k for k in optional if checked.isdisjoint(k.columns)], place, attempt
-                )
-            needed = self._drawer.draw(node)
-            self._link(
-                node, [k for k in optional if needed & {*k.columns}], place, attempt, needed=True
-            )
-            if (clash := self._drawer.claim(node)) is None:
-                self._nodes[table].append(node)
-                self._by_tenant.setdefault((table, tenant), []).append(node)
-                return
-        if not place and clash:
-            problem = (
-                f"{clash.name} runs out of values before each of {self._tenants} tenants has a row"
-            )
-            raise unsatisfied(table, problem, clash.columns)
 
     def _declared(self, table: Table) -> dict[str, str | Ref | None]:
         if (factory := self._factories.get(table)) is None:
@@ -141,61 +125,14 @@ class Graph:
             0
         ]
 
-    def _parents(self, node: Node, key: ForeignKey) -> list[Node]:
-        """The rows that it may point at: shared ones or its tenant's, that fit its other keys."""
-        rows = self._by_tenant.get(
-            (key.target, node.tenant if key.target in self._owned else None), []
-        )
-        known = {to: node.given[name] for name, to in key.pairs if name in node.given}
-        return [row for row in rows if agrees(known, row)] if known else rows
-
-    def _link(
-        self, node: Node, keys: list[ForeignKey], place: int, attempt: int, *, needed: bool = False
-    ) -> None:
-        for key in keys:
-            parents, target = self._parents(node, key), key.target
-            if target is node.table:  # The row before it, or the first row itself.
-                parents = parents[-1:] or ([node] if key.required or needed else [])
-            if not parents:
-                if key.required or needed:
-                    problem = f'{key.name} needs a row of "{target.name}", which the graph lacks'
-                    raise unsatisfied(node.table, problem, key.columns)
-                continue
-            index = (
-                place
-                if target in self._owned or node.tenant is None
-                else place * self._tenants + node.tenant
-            )
-            earlier = sum(other.target is target for other in node.links)
-            if attempt:
-                index += attempt // (len(node.links) % 3 + 1)
-            node.link(key, parents[(index + earlier) % len(parents)])
-
-    def _close(self, table: Table, key: ForeignKey) -> None:
-        checked = any({*check.columns} & {*key.columns} for check in table.checks)
-        used: set[Node] = set()
-        for node in self._nodes[table] if key.required or not checked else ():
-            own = {to: Ref(node, name) for name, to in key.pairs if name in table.primary}
-            parents = [parent for parent in self._parents(node, key) if agrees(own, parent)]
-            unused = [parent for parent in parents if parent not in used]
-            if parents := unused or ([] if _is_unique(table, key) else parents):
-                node.links[key] = parents[0]
-                for name, to in key.pairs:
-                    if name not in table.primary:
-                        node.given.setdefault(name, Ref(parents[0], to))
-                used.add(parents[0])
-            elif key.required:
-                raise unsatisfied(
-                    table, f'{key.name} finds too few rows of "{key.target.name}"', key.columns
-                )
-
     def write(self) -> "Graph":
         """All or nothing, with one insert for each table."""
         __tracebackhide__ = True
         if not self._written:
-            store = self._source.store
-            with observer.own(), store.transaction():
-                writing.Writer(store, self._drawer).write(list(self._nodes.values()))
+            store, batches = self._source.store, list(self._nodes.values())
+            with self._advising(), observer.own(), store.transaction():
+                self._drawer.make_way(batches, partial(writing.find, store))
+                writing.Writer(store, self._drawer).write(batches)
             self._written = True
         return self
 
@@ -243,10 +180,6 @@ class Graph:
                     _, rows = self._source.store.run(f"values {', '.join(places)}")
                 digests |= {(table.name, place): digest for place, digest in rows}
         return digests
-
-
-def _is_unique(table: Table, key: ForeignKey) -> bool:
-    return any({*unique.columns} <= {*key.columns} for unique in table.keys)
 
 
 def _digest(node: Node) -> str:

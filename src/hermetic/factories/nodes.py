@@ -34,7 +34,10 @@ class Node:
     def link(self, key: ForeignKey, parent: "Node") -> None:
         self.links[key] = parent
         for column, target in key.pairs:
-            self.given.setdefault(column, Ref(parent, target))
+            if origin(Ref(parent, target)) != Ref(
+                self, column
+            ):  # It may be where the value is from.
+                self.given.setdefault(column, Ref(parent, target))
 
     def value(self, column: str) -> Value:
         return self.given[column] if column in self.given else self.drawn.get(column)

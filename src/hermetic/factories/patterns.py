@@ -5,9 +5,10 @@ import string
 import warnings
 from collections.abc import Iterator
 from functools import cache
+from importlib import import_module
 from typing import Any
 
-_PARSER: Any = re._parser  # type: ignore[attr-defined]
+_PARSER = import_module("re._parser")
 _ALPHABET = (
     string.ascii_lowercase + string.digits + string.ascii_uppercase + "_-. " + string.punctuation
 )

@@ -2,19 +2,19 @@
 
 from collections.abc import Callable, Mapping
 from functools import lru_cache
+from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from hermetic.database.catalog import ForeignKey, Table
 from hermetic.errors import HermeticError
 from hermetic.factories import overrides
-from hermetic.factories.drawing import Drawer
+from hermetic.factories.drawing import Drawer, Find
+from hermetic.factories.judging import PARENT
 from hermetic.factories.nodes import Node, Ref, Value, agrees, origin
-from hermetic.factories.rules import PARENT
 
 DEEPEST = 200
 
 Ancestors = dict[Table, Node]
-Find = Callable[[Table, Mapping[str, str]], Node | None]
 
 
 @lru_cache(4096)
@@ -32,6 +32,7 @@ class Planner:
         """Gives a row a key that is the same in each run. Then stored rows do not sway the plan."""
         self._found: dict[object, Node | None] = {}
         self._path: list[Node] = []
+        self._looped = False
 
     def plan(
         self, table: Table, given: Mapping[str, Any], ancestors: Ancestors, *, own: bool = True
@@ -71,15 +72,16 @@ class Planner:
     ) -> Node | None:
         """Returns the row that is to stand in for this one, if any."""
         columns = node.table.columns
-        needed |= {
-            name for name in node.table.referring if columns[name].required or columns[name].default
-        }
+        needed |= {name for name in node.table.referring if columns[name].default}
 
         def lacks(key: ForeignKey) -> bool:
             have = [node.given[name] for name in key.columns if name in node.given]
             if key in wanted or None in have or (have and len(key.columns) == 1):
                 return key in wanted
-            return all(name in node.given or name in needed for name in key.columns)
+            return all(
+                name in node.given or name in needed or columns[name].required
+                for name in key.columns
+            )
 
         keys = in_order(node.table)
         used = {key.target for key in keys if None not in map(node.given.get, key.columns)}
@@ -91,6 +93,7 @@ class Planner:
             parent = None
             if key not in wanted:
                 parent = next((n for n in reversed(self._path) if n.table is target), None)
+                self._looped |= parent is not None
                 if parent and len(known) == len(key.columns):
                     parent = self._stored(target, known) or parent
                 parent = parent or self._shared(key, known, ancestors, again=target in used)
@@ -160,9 +163,29 @@ class Planner:
         """The rows of one table and generation go together."""
         generations: dict[Node, int] = {}
         batches: dict[tuple[int, str], list[Node]] = {}
-        for node in self.nodes:
+        for node in _parents_first(self.nodes) if self._looped else self.nodes:
             generation = 1 + max((generations.get(p, 0) for p in node.links.values()), default=0)
             generations[node] = generation
             batches.setdefault((generation, node.table.name), []).append(node)
         self.nodes, self._found = [], {}
-        return [batches[key] for key in sorted(batches)]
+        ordered = [batches[key] for key in sorted(batches)]
+        if self._looped and not self.name:
+            self.drawer.make_way(ordered, self._find)
+        return ordered
+
+
+def _parents_first(nodes: list[Node]) -> list[Node]:
+    """A cycle is entered wherever the caller starts, but can only be broken at certain keys."""
+    planned = set(nodes)
+    firm = {
+        node: [
+            parent
+            for key, parent in node.links.items()
+            if parent in planned and parent is not node and not (key.required and key.deferrable)
+        ]
+        for node in nodes
+    }
+    try:
+        return list(TopologicalSorter(firm).static_order())
+    except CycleError:  # The writer breaks it at a nullable key, or says that it cannot.
+        return nodes

@@ -1,24 +1,17 @@
-"""Choose the values of one row, with Postgres as the judge of its checks."""
+"""Choose the values of one row: which columns get one, and which is tried first."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
-from itertools import chain, islice
+from itertools import chain
 
-from hermetic.database.catalog import Check, Column, Table
+from hermetic.database.catalog import Column, Table
 from hermetic.errors import HermeticError
 from hermetic.factories import candidates, values
 from hermetic.factories.candidates import Constants
-from hermetic.factories.store import literal
-from hermetic.postgres.connection import identifier
-
-MOST_TRIES = 20_000
-
-# No text that Postgres accepts holds a NUL.
-DEFAULT, PARENT = "\0default", "\0parent"
-
-Values = dict[str, str | None]
+from hermetic.factories.judging import DEFAULT, PARENT, Judge, Values
+from hermetic.factories.search import Search
 
 
 @dataclass(frozen=True)
@@ -40,12 +33,16 @@ class _Layout:
     distinct: set[str] = field(default_factory=set)
 
 
+def quoted(name: str) -> str:
+    return f'"{name}"' if name.isprintable() and not {*'"\\'} & {*name} else repr(name)
+
+
 def unsatisfied(table: Table, problem: str, columns: Collection[str]) -> HermeticError:
     named = (f"{name}=..." if name.isidentifier() else f"**{{{name!r}: ...}}" for name in columns)
     return HermeticError(
         "X_SEED_GRAPH_UNSATISFIED",
         f'no row can be made for "{table.name}": {problem}',
-        f'give the values: factory.create("{table.name}", {", ".join(named) or "..."}), '
+        f"give the values: factory.create({quoted(table.name)}, {', '.join(named) or '...'}), "
         "or declare a hermetic.Factory that has them",
         meta={"table": table.name, "columns": list(columns)},
     )
@@ -55,7 +52,7 @@ class Rules:
     def __init__(
         self, table: Table, hints: Mapping[str, Hint], holds: Callable[[str], bool], epoch: datetime
     ) -> None:
-        self.table, self.hints, self._holds, self._epoch = table, hints, holds, epoch
+        self.table, self.hints, self._epoch = table, hints, epoch
         self._columns = [column for column in table.columns.values() if not column.generated]
         self._makers = {
             c.name: values.maker(c.type, c.modifier, c.cast, epoch) for c in self._columns
@@ -65,8 +62,7 @@ class Rules:
         }
         self._layout = lru_cache(256)(self._lay_out)
         self._constants = lru_cache(256)(self._find_constants)
-        self._fits = lru_cache(4096)(self._judge_alone)
-        self._passes = lru_cache(4096)(self._judge)
+        self._judge = Judge(table, self._makers, holds)
 
     def draw(
         self, n: int, stems: Mapping[str, str], given: Values, forced: frozenset[str], *, full: bool
@@ -81,7 +77,19 @@ class Rules:
             name: make(n if varies else 1, stems[name]) for name, make, varies in layout.free
         }
         for group in layout.groups:
-            found = _Search(self, group, given, layout.distinct, n, stems).run()
+            options = {
+                c.name: self._options(
+                    c,
+                    n,
+                    stems[c.name],
+                    self._nearby(c.name, given),
+                    distinct=c.name in layout.distinct,
+                )
+                for c in group
+            }
+            search = Search(self._judge, self._checks, options, given)
+            if (found := search.run()) is None:
+                raise self._failure(search.hopeless or list(options))
             drawn |= {name: value for name, value in found.items() if value != DEFAULT}
         return drawn
 
@@ -114,7 +122,15 @@ class Rules:
                     for c in members
                 )
             )
-            layout.distinct.update(open_ or (() if settled else (c.name for c in members)))
+            # A flag or a state stays as it is where another column can tell the rows apart.
+            ample = [name for name in open_ if not self.is_scarce(table.columns[name])]
+            flags = table.referring & {*key.columns} and all(
+                table.columns[name].type.name == "bool" for name in open_
+            )
+            if not flags:
+                layout.distinct.update(
+                    ample or open_ or (() if settled else (c.name for c in members))
+                )
         groups: dict[str, list[Column]] = {}
         for column in self._columns:
             name, make = column.name, self._makers[column.name]
@@ -123,7 +139,9 @@ class Rules:
             if self._is_judged(column):
                 groups[name] = [column]
             elif make and name not in table.referring:
-                wanted = column.required or (full and column.type.category == "S")
+                wanted = column.required or (
+                    full and column.type.category == "S" and name not in table.filtering
+                )
                 if name in layout.distinct or (wanted and not column.default):
                     layout.free.append(
                         (name, make, name in layout.distinct or not values.pool(column.type))
@@ -135,19 +153,22 @@ class Rules:
         layout.groups = list({id(group): group for group in groups.values()}.values())
         return layout
 
-    def options(
+    def _options(
         self, column: Column, n: int, stem: str, nearby: tuple[str, ...], *, distinct: bool
     ) -> Iterator[str | None]:
         """The values that pass the column's own checks, the likeliest to be wanted first."""
         name, null = column.name, [] if column.required else [None]
         if name in self.table.referring:
-            return (value for value in (*null, PARENT) if self._fits(column, value))
+            yield from (value for value in (*null, PARENT) if self._fits(column, value))
+            return
         first = [] if distinct else [DEFAULT] if column.default else null
         n = n if distinct or column.type.category == "S" else 1
         found = chain(first, self._guesses(column, n, stem, nearby, distinct=distinct), null)
         seen: set[str | None] = set()
-        new = (value for value in found if not (value in seen or seen.add(value)))  # type: ignore[func-returns-value]
-        return (value for value in new if self._fits(column, value))
+        for value in found:
+            if value not in seen and self._fits(column, value):
+                yield value
+            seen.add(value)
 
     def _guesses(
         self, column: Column, n: int, stem: str, nearby: tuple[str, ...], *, distinct: bool
@@ -174,98 +195,24 @@ class Rules:
         hinted = self.hints.get(column.name, Hint()).constants
         return Constants.within(self._expressions(column), (*hinted, *nearby))
 
-    def _judge_alone(self, column: Column, value: str | None) -> bool:
-        if value is not None and value not in (DEFAULT, PARENT):
-            accepts = self.hints.get(column.name, Hint()).accepts
-            limit = values.longest(column.type, column.modifier)  # A cast would cut it short.
-            if "\0" in value or (limit and len(value) > limit) or (accepts and not accepts(value)):
-                return False
-        own = [f"({k.sql}) is not false" for k in self._checks[column.name] if len(k.columns) == 1]
-        return self._ask(" and ".join(own) or "true", {column.name: value})
+    def _fits(self, column: Column, value: str | None) -> bool:
+        accepts = self.hints.get(column.name, Hint()).accepts
+        if accepts and value is not None and value not in (DEFAULT, PARENT) and not accepts(value):
+            return False
+        return self._judge.fits(column, value)
 
-    def _judge(self, check: Check, row: tuple[str | None, ...]) -> bool:
-        return self._ask(f"({check.sql}) is not false", dict(zip(check.columns, row, strict=True)))
+    def _nearby(self, name: str, given: Values) -> tuple[str, ...]:
+        """The given values that a check compares this column with."""
+        others = (given.get(other) for check in self._checks[name] for other in check.columns)
+        return tuple(other for other in others if other and other != PARENT)
 
-    def _ask(self, condition: str, row: Values) -> bool:
-        """Selecting the candidate makes Postgres cast it, which its type may refuse."""
-        columns = (
-            f"({self._sql(name, to)})::{self.table.columns[name].cast} as {identifier(name)}"
-            for name, to in row.items()
-        )
-        return self._holds(
-            f"select {condition}, candidate::text from (select {', '.join(columns)}) candidate"
-        )
-
-    def _sql(self, name: str, value: str | None) -> str:
-        column = self.table.columns[name]
-        if value == DEFAULT and column.default and "nextval(" not in column.default:
-            return column.default
-        if value in (DEFAULT, PARENT):  # Keys of two parents differ, and the later is the greater.
-            make, place = self._makers[name], list(self.table.columns).index(name) + 1
-            value = make(place, "parent") if make else "1"
-        return literal(value)
-
-
-class _Search:
-    """Backtrack over columns that checks tie together, with ever more of each one's options."""
-
-    def __init__(
-        self,
-        rules: Rules,
-        group: list[Column],
-        given: Values,
-        distinct: set[str],
-        n: int,
-        stems: Mapping[str, str],
-    ) -> None:
-        self._rules, self._group, self._row = rules, group, dict(given)
-        self._tries = 0
-        self._due: list[list[Check]] = []
-        self._sources: list[Iterator[str | None]] = []
-        self._found: list[list[str | None]] = [[] for _ in group]
-        later = {column.name for column in group}
-        for column in group:
-            later.remove(name := column.name)
-            tied = [check for check in rules._checks[name] if len(check.columns) > 1]
-            self._due.append([check for check in tied if later.isdisjoint(check.columns)])
-            others = (given.get(other) for check in tied for other in check.columns)
-            nearby = tuple(other for other in others if other and other != PARENT)
-            self._sources.append(
-                rules.options(column, n, stems[name], nearby, distinct=name in distinct)
-            )
-
-    def run(self) -> Values:
-        for width in (1, 2, 4, 12, 400):
-            for column, source, found in zip(self._group, self._sources, self._found, strict=True):
-                found += islice(source, width - len(found))
-                if not found:
-                    raise self._failure([column.name], self._rules._checks[column.name], column)
-            if self._place(0):
-                return {column.name: self._row[column.name] for column in self._group}
-        names = [column.name for column in self._group]
-        raise self._failure(names, list(chain(*self._due)))
-
-    def _place(self, at: int) -> bool:
-        if at == len(self._group):
-            return True
-        row, passes = self._row, self._rules._passes
-        for value in self._found[at]:
-            row[self._group[at].name] = value
-            self._tries += 1
-            if self._tries > MOST_TRIES:
-                return False
-            due = self._due[at]
-            if all(passes(k, tuple(map(row.get, k.columns))) for k in due) and self._place(at + 1):
-                return True
-        return False
-
-    def _failure(
-        self, names: list[str], checks: list[Check], column: Column | None = None
-    ) -> HermeticError:
+    def _failure(self, names: list[str]) -> HermeticError:
+        checks = dict.fromkeys(check for name in names for check in self._checks[name])
         rules = [f"{check.name}: {check.sql[:300]}" for check in checks]
-        if column and (column.type.checks or not rules):
-            rules.append(" ".join([f"the type {column.cast}", *column.type.checks]))
-        if column and column.name in self._rules.hints:
+        for column in map(self.table.columns.__getitem__, names):
+            if column.type.checks or not checks:
+                rules.append(" ".join([f"the type {column.cast}", *column.type.checks]))
+        if self.hints.keys() & names:
             rules.append("its model's choices and validators")
         problem = "\n".join([f"found no value for {', '.join(names)} that passes", *rules])
-        return unsatisfied(self._rules.table, problem, names)
+        return unsatisfied(self.table, problem, names)
