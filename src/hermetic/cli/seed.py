@@ -18,9 +18,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Result:
+    from hermetic.database import drivers
     from hermetic.factories import models, seeds, source
     from hermetic.factories.handle import Factories
     from hermetic.integrations import orms
+    from hermetic.postgres import guard
     from hermetic.postgres.address import Address
 
     config = project()
@@ -30,10 +32,20 @@ def run(options: argparse.Namespace) -> Result:
         raise HermeticError("X_USAGE", f"--url {error}", "hermetic db seed --help") from None
     sys.path[:0] = layout.import_paths(config.root)
     orms.lend_to(models)
-    with source.only(source.Source(PRIMARY, address, config.seed, config.now)):
-        data = (
-            {"rows": Factories().graph().counts}
-            if options.generate
-            else {"labels": [*seeds.run(options.name).rows]}
-        )
+    # A callback that used the app's own connection would write wherever its settings point.
+    guard.allow_only(guard.encode({}, furnished=False))
+    drivers.install()
+    try:
+        with source.only(source.Source(PRIMARY, address, config.seed, config.now)):
+            data = (
+                {"rows": Factories().graph().counts}
+                if options.generate
+                else {"labels": [*seeds.run(options.name).rows]}
+            )
+    except HermeticError as error:
+        if error.code != "X_DB_FOREIGN":
+            raise
+        cause = "nothing was written: the seed opened a connection of its own, outside --url's transaction"
+        fix = "make its rows with create(), not with the app's connection"
+        raise HermeticError(error.code, cause, fix, at=error.at) from None
     return Result(data=dict(data), lines=[f"Seeded {address.name} at {address.server}."])

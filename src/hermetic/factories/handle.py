@@ -7,7 +7,7 @@ from hermetic.config import PRIMARY
 from hermetic.database.rows import Record
 from hermetic.factories import source
 from hermetic.factories.graph import Graph
-from hermetic.factories.making import Making, checked_count
+from hermetic.factories.making import Making, checked_count, uncollected
 from hermetic.factories.nodes import Node
 
 
@@ -29,7 +29,8 @@ class Factories:
     def create_list(self, target: Any, count: int, /, **values: Any) -> list[Any]:
         """As `create`, with one insert for each table."""
         __tracebackhide__ = True
-        return self._make(target, count, values, Making.stored)
+        with uncollected():
+            return self._make(target, count, values, Making.stored)
 
     def build(self, target: Any, /, **values: Any) -> Any:
         """A row's values, or an unsaved instance. Nothing is written."""

@@ -1,6 +1,8 @@
 """The steps that every kind of factory takes: plan, then write or only read the plan."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+import gc
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from copy import deepcopy
 from functools import partial
 from typing import Any
@@ -27,6 +29,18 @@ def checked_count(count: object, what: str = "the number of rows") -> int:
         cause = f"{what} must be a whole number from 0 to {MOST_ROWS:,}, not {count!r:.40}"
         raise HermeticError("X_TEST_FACTORY_INVALID", cause, "give such a number")
     return count
+
+
+@contextmanager
+def uncollected() -> Iterator[None]:
+    """A long list's plan is no garbage, yet would have the collector walk the whole heap."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 class Making:
@@ -97,7 +111,7 @@ class Making:
             self._planner.nodes = [node for node in self._planner.nodes if node not in left]
         batches = self._planner.take_batches()
         with observer.own():
-            if not self._writer.write_at_once(batches, self.source.reactive):
+            if seeding.current() or not self.source.chains.write(self._store, batches):
                 self._writer.write(batches)
 
     def is_replayed(self, node: Node) -> bool:

@@ -11,7 +11,7 @@ from hermetic import sandbox
 from hermetic.database import catalog, statements
 from hermetic.database.catalog import Catalog, Table
 from hermetic.errors import HermeticError
-from hermetic.factories import models, overrides, writing
+from hermetic.factories import chains, models, overrides, writing
 from hermetic.factories.drawing import Drawer
 from hermetic.factories.models import Model
 from hermetic.factories.planning import Planner
@@ -25,29 +25,13 @@ _T = TypeVar("_T")
 _sources: "WeakKeyDictionary[sandbox.Sandbox, dict[str, Source]]" = WeakKeyDictionary()
 _only: "list[Source]" = []
 
-# Those with triggers, rules, or defaults and checks that call a function which may read rows.
-_REACTIVE = """
-select nspname, relname from pg_class c join pg_namespace n on n.oid = relnamespace
-where relkind in ('r', 'p') and (relhasrules or relrowsecurity or c.oid in (
-    select unnest(array[used, pg_partition_root(used)::oid]) from (
-        select tgrelid from pg_trigger where not tgisinternal and tgname !~ 'hermetic'
-        union
-        select coalesce(adrelid, conrelid) from pg_depend
-        join pg_proc p on refclassid = 'pg_proc'::regclass and p.oid = refobjid
-        left join pg_attrdef d on classid = 'pg_attrdef'::regclass and d.oid = objid
-        left join pg_constraint k on classid = 'pg_constraint'::regclass and k.oid = objid
-        where provolatile <> 'i' and probin is null
-    ) found(used)))
-"""
-
 
 class Source:
     def __init__(self, name: str, address: Address, seed: int, now: int) -> None:
         self.name, self.seed, self.own = name, seed, OwnStore(address)
         self._epoch = datetime.fromtimestamp(now // 10**6, UTC)
         self._catalog: Catalog | None = None
-        self.reactive: set[str] = set()
-        """The tables that run the app's own SQL on an insert, by their names in SQL."""
+        self.chains = chains.Chains()
         self._rules: dict[tuple[Table, Hashable], Rules] = {}
 
     @property
@@ -61,7 +45,7 @@ class Source:
         """Whether the schema has changed."""
         try:
             [[document]] = self.own.run(catalog.QUERY)[1]
-            self.reactive = {".".join(map(identifier, row)) for row in self.own.run(_REACTIVE)[1]}
+            reactive = self.own.run(chains.REACTIVE)[1]
         except Rejected as error:
             cause = f"the schema could not be read: {error}"
             raise HermeticError(
@@ -69,6 +53,7 @@ class Source:
             ) from None
         if self._catalog and self._catalog.document == document:
             return False
+        self.chains = chains.Chains({".".join(map(identifier, row)) for row in reactive})
         self._catalog, self._rules = Catalog(document), {}
         return True
 

@@ -1,6 +1,6 @@
 """Store planned rows: one insert for each batch, and then the updates that close cycles."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext, suppress
 
 from hermetic.database.catalog import Check, ForeignKey, Key, Table
@@ -13,8 +13,6 @@ from hermetic.factories.store import Answer, Store, literal
 from hermetic.postgres.connection import Rejected, identifier
 
 _COLLISIONS = ("23505", "23P01")
-_MOST_AT_ONCE = 8  # Postgres plans a longer join slowly.
-_END = "end of row"
 
 
 def find(store: Store, table: Table, known: Mapping[str, str | None]) -> Node | None:
@@ -61,47 +59,6 @@ class Writer:
         self.found: set[Node] = set()
         """The rows that were there already."""
 
-    def write_at_once(self, batches: list[list[Node]], reactive: Container[str]) -> bool:
-        """A row and its parents in one statement. If False, nothing was written.
-
-        Tables that are `reactive` could tell that from an insert each, and so are left to `write`.
-        """
-        if self._replay or not 1 < len(batches) <= _MOST_AT_ONCE:
-            return False
-        names: dict[Node, str] = {}
-        inserts = []
-        for node, *others in batches:
-            table = node.table
-            if others or table.sql in reactive or any(table is each.table for each in names):
-                return False
-            row = {name: literal(text) for name, text in node.drawn.items()}
-            for name, value in node.given.items():
-                settled = origin(value)
-                if not isinstance(settled, Ref):
-                    row[name] = literal(settled if isinstance(settled, str) else None)
-                elif settled.node in names:
-                    row[name] = f"(select {identifier(settled.column)} from {names[settled.node]})"
-                else:
-                    return False
-            names[node] = f"r{len(names)}"
-            given = f"({','.join(map(identifier, row))}) overriding system value values ({','.join(row.values())})"
-            inserts.append(
-                f"{names[node]} as (insert into {table.sql} {given if row else 'default values'} "
-                f'returning *, 0 "{_END}")'
-            )
-        try:
-            columns, [stored] = self._store.run(
-                f"with {','.join(inserts)} select * from {','.join(names.values())}"
-            )
-        except Rejected:
-            return False
-        start = 0
-        for node in names:
-            end = columns.index(_END, start)
-            nodes.store(node, _positions(columns[start:end]), stored[start:end])
-            start = end + 1
-        return True
-
     def write(self, batches: list[list[Node]]) -> None:
         deferred = self._look_ahead(batches)
         try:
@@ -138,6 +95,8 @@ class Writer:
 
     def _text(self, value: Value) -> str | None:
         """A row that is not stored yet settles on its key now."""
+        if not isinstance(value, Ref):
+            return value
         settled = origin(value)
         if not isinstance(settled, Ref):
             return settled if isinstance(settled, str) else None
