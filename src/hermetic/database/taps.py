@@ -85,6 +85,8 @@ def _asyncpg(module: Any) -> None:
     tap("bind_execute_many", lambda _, state, args, *a, **k: (state.query, _first(args)))
     for name in ("query", "copy_in", "copy_out"):
         tap(name, lambda _, query, *a, **k: (query, None))
+    # On meeting a new type, a connection asks the catalog about it. That is not the app's doing.
+    _run_in(lambda: ambient.get()._replace(ours=True), module.Connection, "_introspect_types")
 
 
 def _pg8000(module: Any) -> None:

@@ -20,8 +20,11 @@ class Statement:
 class Statements:
     """What the test's body has sent to Postgres so far, through any driver."""
 
-    def __init__(self, recording: Recording, eager_loads: verdicts.EagerLoads) -> None:
+    def __init__(
+        self, recording: Recording, eager_loads: verdicts.EagerLoads, test_file: str
+    ) -> None:
         self._recording, self._eager_loads = recording, eager_loads
+        self._test_file = test_file
 
     def all(self) -> list[Statement]:
         return [Statement(redact.statement(s.sql), s.shape, s.at) for s in self._recording]
@@ -37,4 +40,4 @@ class Statements:
         return dict(Counter(sent.shape for sent in self._recording).most_common())
 
     def verdicts(self) -> list[HermeticError]:
-        return verdicts.find(self._recording.seen[:], self._eager_loads)
+        return verdicts.find(self._recording.seen[:], self._eager_loads, self._test_file)

@@ -36,5 +36,6 @@ def is_test_code(file: str) -> bool:
 
 
 def words(stack: Stack) -> set[str]:
-    """Those of the calling line."""
-    return set(re.findall(r"\w+", linecache.getline(*stack[0]))) if stack else set()
+    """Those of the calling line, with `author_id` as `author`."""
+    line = linecache.getline(*stack[0]) if stack else ""
+    return {word.removesuffix("_id") for word in re.findall(r"\w+", line)}

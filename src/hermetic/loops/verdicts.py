@@ -14,7 +14,9 @@ EagerLoads = Callable[[str, Sequence[str]], Iterable[tuple[str, str, str]]]
 """From a table and the columns it is looked up by: each relation's own table, name and fix."""
 
 
-def find(statements: Sequence[Seen], eager_loads: EagerLoads) -> list[HermeticError]:
+def find(
+    statements: Sequence[Seen], eager_loads: EagerLoads, test_file: str = ""
+) -> list[HermeticError]:
     """One loop is one path through the project's code, within one request or outside any."""
     loops: Counter[tuple[str, Stack, object]] = Counter()
     examples: dict[str, str | bytes] = {}
@@ -33,7 +35,7 @@ def find(statements: Sequence[Seen], eager_loads: EagerLoads) -> list[HermeticEr
         for shape, stack, request, _ in suspects
         if request is None and not shapes.reads(shape)
         for loop in source.loops(stack)[:1]
-        if source.is_test_code(loop[0])
+        if loop[0] == test_file or source.is_test_code(loop[0])
     }
     found: dict[str, HermeticError] = {}
     for shape, stack, request, count in suspects:

@@ -41,7 +41,8 @@ def statements(request: pytest.FixtureRequest) -> "Generator[Statements]":
     from hermetic.loops.recording import recording
 
     with recording() as heard:
-        request.node.stash[_STATEMENTS] = made = Statements(heard, orms.eager_loads)
+        made = Statements(heard, orms.eager_loads, str(request.path))
+        request.node.stash[_STATEMENTS] = made
         yield made
 
 
