@@ -123,7 +123,7 @@ def _numbers(kind: Type, constants: Constants, n: int) -> list[str]:
     around = [low + (n - 1) % (high - low + 1) for low, high in pairwise(sorted(edges))]
     beyond = [sum(edges, Decimal(n))]
     return _as_numbers(
-        kind, [*near, *between, *around, *beyond, *(edge * n for edge in edges), Decimal(-n)]
+        kind, [*near, *around, *between, *beyond, *(edge * n for edge in edges), Decimal(-n)]
     )
 
 

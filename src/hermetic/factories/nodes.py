@@ -39,6 +39,17 @@ class Node:
             ):  # It may be where the value is from.
                 self.given.setdefault(column, Ref(parent, target))
 
+    def trace(self) -> None:
+        """Link the parents that its given values come from, so that they are stored first."""
+        for key in (key for key in self.table.parents if len(key.pairs) == 1):
+            [(name, target)] = key.pairs
+            value = self.given.get(name)
+            while isinstance(value, Ref):
+                if (value.node.table, value.column) == (key.target, target):
+                    self.links.setdefault(key, value.node)
+                    break
+                value = value.node.given.get(value.column)
+
     def value(self, column: str) -> Value:
         return self.given[column] if column in self.given else self.drawn.get(column)
 

@@ -71,7 +71,7 @@ class Planner:
         own: bool,
     ) -> Node | None:
         """Returns the row that is to stand in for this one, if any."""
-        columns = node.table.columns
+        columns, plain = node.table.columns, not (node.given or wanted)
         needed |= {name for name in node.table.referring if columns[name].default}
 
         def lacks(key: ForeignKey) -> bool:
@@ -84,6 +84,8 @@ class Planner:
             )
 
         keys = in_order(node.table)
+        if node.given:
+            node.trace()
         used = {key.target for key in keys if None not in map(node.given.get, key.columns)}
         if used and (reach := {t for key in keys if lacks(key) for t in key.target.ancestors}):
             self.adopt(node, ancestors, reach)
@@ -94,6 +96,14 @@ class Planner:
             if key not in wanted:
                 parent = next((n for n in reversed(self._path) if n.table is target), None)
                 self._looped |= parent is not None
+                # A new parent would lead round the cycle again.
+                if (
+                    plain
+                    and parent
+                    and parent is not node
+                    and (holder := self._holder(node, key, parent))
+                ):
+                    return holder
                 if parent and len(known) == len(key.columns):
                     parent = self._stored(target, known) or parent
                 parent = parent or self._shared(key, known, ancestors, again=target in used)
