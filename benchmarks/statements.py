@@ -25,7 +25,7 @@ from hermetic.loops import verdicts
 from hermetic.loops.recording import recording
 
 URL, SQL = os.environ["DATABASE_URL"], "select name from t where id = "
-BURST, ROUNDS = 15, 400
+BURST, ROUNDS = 15, 200
 KINDS = (psycopg.Cursor, psycopg.AsyncCursor, psycopg2.extensions.cursor,
          asyncpg.protocol.Protocol, pg8000.core.CoreConnection)
 NAMES = ("execute", "bind_execute", "execute_unnamed")
@@ -39,10 +39,12 @@ async def burst(send, seams):
     awaited = inspect.isawaitable(first := send())
     if awaited:
         await first
-    started = time.perf_counter()
+    times = []
     for _ in range(BURST):
+        started = time.perf_counter()
         await send() if awaited else send()
-    return time.perf_counter() - started
+        times.append(time.perf_counter() - started)
+    return statistics.median(times)
 
 async def senders():
     names = ("user", "password", "host", "port", "database")
@@ -85,7 +87,7 @@ async def measure():
                 on = await burst(send, tapped)
             seen += heard.seen
             base = (base + await burst(send, bare)) / 2
-            rounds.append((base / BURST * 1e6, (on / base - 1) * 100, (off / base - 1) * 100))
+            rounds.append((base * 1e6, (on / base - 1) * 100, (off / base - 1) * 100))
         base, on, off = (statistics.median(column) for column in zip(*rounds))
         started = time.thread_time()
         assert len(verdicts.find(seen, lambda *_: ())) == 1

@@ -109,7 +109,7 @@ def test_what_is_a_loop_and_what_is_not(tmp_path, environment):
     failure = ran.pop("test_rows_written_in_the_app")
     assert_loop(failure, line("by_hand.py", "write"), "insert", "write the rows in one", shapes=2)
     assert "X_STATEMENTS_UNOBSERVED" in ran.pop("test_unheard")
-    assert_passed(ran, 22)
+    assert_passed(ran, 23)
 
 
 def test_an_excuse_needs_a_reason_and_a_call_to_cover():

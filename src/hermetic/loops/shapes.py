@@ -54,7 +54,7 @@ _SOURCE = re.compile(
     rf"|\b(from|join|into|update) (?:only )?(?:({_NAME})\.)?({_NAME})(?=(\(?))|{_NAME}",
     re.I,
 )
-_COMMON = re.compile(rf"({_NAME}) ?(?:\([^()]*+\))? as (?:(?:not )?materialized )?\(", re.I)
+_COMMON = re.compile(rf"({_NAME}) ?(?:\([^()]*+\))? as (?:(?:not )?materialized )?\(|{_NAME}", re.I)
 _LOOKUP = re.compile(
     rf"({_NAME}) ?(?:=|in\b) ?(?:any ?)?\(?(?:array\[)?\?|\? ?= ?(?:{_NAME}\.)*({_NAME})|{_NAME}",
     re.I,
@@ -101,7 +101,7 @@ def _unquoted(name: str) -> str:
 def tables(shaped: str) -> tuple[str, ...]:
     """The app's own, not the catalog's, and those of the outermost query first."""
     found, depth = [], 0
-    common = {_unquoted(name) for name in _COMMON.findall(shaped)} if _has_with(shaped) else ()
+    common = {_unquoted(name) for name in _COMMON.findall(shaped)}
     for match in _SOURCE.finditer(shaped):
         depth += (match[0] == "(") - (match[0] == ")")
         if match[1] and (match[1].lower() == "into" or not match[4]):
@@ -110,10 +110,6 @@ def tables(shaped: str) -> tuple[str, ...]:
             if not catalog and (schema or (name not in common and name != "lateral")):
                 found.append((depth, name))
     return tuple(name for _, name in sorted(found, key=lambda each: each[0]))
-
-
-def _has_with(shaped: str) -> bool:
-    return "with " in shaped.lower()
 
 
 def lookups(shaped: str) -> list[str]:

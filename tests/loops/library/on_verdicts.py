@@ -141,6 +141,10 @@ def test_unheard(statements):
     subprocess.run([sys.executable, "-c", UNHEARD], check=True)
 
 
+def test_ok_written_by_us(statements, factory):
+    factory.create("tags")
+
+
 def test_ok_nothing_written(statements, busy, factory):
     assert statements.count() == 0
 
