@@ -28,7 +28,8 @@ orgs = Factory("orgs", defaults=lambda c: {"name": f"Org {c.n}"})
 users = Factory(
     "users", belongs_to={"org": orgs}, transient={"loud": False}, sensitive=["pin"],
     defaults=lambda c: {"id": c.uuid(), "name": "ANN" if c.loud else "ann"},
-    traits={"admin": {"role": "admin", "name": "boss"}, "bob": {"name": "bob"}, "shouting": lambda c: {"loud": True}},
+    traits={"admin": {"role": "admin", "name": "boss"}, "bob": {"name": "bob"},
+            "shouting": lambda c: {"loud": True}},
 )
 posts = Factory("posts", defaults=lambda c: {"id": c.uuid()}, belongs_to={"author": users, "org": orgs})
 calls = []
@@ -92,6 +93,8 @@ def test_a_chain_shares_its_tenant(db):
     assert posts.create(author=post.author).org_id == post.org_id
     assert posts.create(org_id=post.org_id, author__name="zed").author.org_id == post.org_id
     assert count(db, "orgs", "users") == [1, 2]
+    by_table = Factory("users", belongs_to={"orgs": orgs})
+    assert by_table.create(orgs=post.org).org_id == post.org_id
     edited = posts.extend(belongs_to={"editor": users}).create()
     assert edited.editor != edited.author and edited.editor.org_id == edited.org_id
     assert len({each.org_id for each in posts.create_list(30)}) == 30 and posts.create_list(0) == []
@@ -140,6 +143,12 @@ def test_mistakes_name_the_fix(factory, seed):
     ]:
         with pytest.raises(HermeticError, match=said):
             mistake()
+
+def test_a_derived_list_has_each_rows_own_parents(factory, db):
+    made = factory.create_list("posts", 20, title="same", author__name="amy")
+    assert {(post.title, post.author.name) for post in made} == {("same", "amy")}
+    assert all(post.org_id == post.author.org_id for post in made) and count(db, "orgs", "users") == [20, 20]
+    assert {post.org_id for post in factory.create_list("posts", 3, org=made[0].org)} == {made[0].org_id}
 
 def test_triggers_see_an_insert_each(factory):
     assert factory.create("tills").seen == 7
@@ -208,7 +217,7 @@ def test_declared_factories_and_seeds(project):
     project.write("conftest.py", HOOK)
     project.write("test_it.py", SUITE)
     project.write("test_failing.py", FAILING)
-    output = project.pytest("-vv").expect(passed=12, failed=4).output
+    output = project.pytest("-vv").expect(passed=13, failed=4).output
     assert output.count("FAILED test_failing.py") == 4, output
     assert "name: 'ann' != 'other'" in output
     assert "078-05-1120" not in output

@@ -80,7 +80,7 @@ def test_declared(db):
     assert owner.cafes == list(Cafe.objects.filter(owner=owner).order_by("pk")) and Owner.objects.count() == 2
 
 def test_mistakes(factory, db):
-    for values, said in [({"sise": 1}, "write 'size'"), ({"tags": 2}, "to a list"), ({"owner": Tag()}, "not a Tag")]:
+    for values, said in [({"sise": 1}, "write 'size'"), ({"tags": 2}, "a list"), ({"owner": Tag()}, "a Tag")]:
         with pytest.raises(HermeticError, match=said):
             factory.create(Cafe, **values)
 
@@ -112,7 +112,8 @@ class Words(sa.TypeDecorator):
     def process_result_value(self, value, dialect): return value.split(",")
 
 skilled = sa.Table(
-    "skilled", Base.metadata, C("person_id", sa.ForeignKey("people.id")), C("skill_id", sa.ForeignKey("skills.id")))
+    "skilled", Base.metadata, C("person_id", sa.ForeignKey("people.id")),
+    C("skill_id", sa.ForeignKey("skills.id")))
 
 class Team(Base):
     __tablename__ = "teams"
@@ -121,7 +122,8 @@ class Team(Base):
 
 class Skill(Base):
     __tablename__ = "skills"
-    id, slug = C(sa.Integer, primary_key=True), C(sa.Text, nullable=False, default=lambda context: str(context.isinsert))
+    id = C(sa.Integer, primary_key=True)
+    slug = C(sa.Text, nullable=False, default=lambda context: str(context.isinsert))
 
 class Person(Base):
     __tablename__ = "people"

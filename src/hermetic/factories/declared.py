@@ -240,6 +240,9 @@ class Factory:
         relations = {name: making.relation(name) for name in self._parents}
         used: dict[Order, set[Table]] = {}
         for order in orders if relations else ():
+            for name, (_, key) in relations.items():
+                if name == key.target.name and name in order.columns:
+                    order.columns[key.relation] = order.columns.pop(name)
             used[order] = {key.target for path, key in relations.values() if order.has(path, key)}
             if strategy == "create" and order.columns:
                 making.adopt(order.columns, order.ancestors)

@@ -65,8 +65,7 @@ class Factories:
         making = Making(target, self._database)
 
         def make() -> list[Any]:
-            columns = making.columns(values)
-            nodes = making.plan((columns, {}) for _ in range(count))
+            nodes = making.plan_alike(making.columns(values), count)
             if result is Making.stored:
                 making.write()
             return [result(making, node) for node in nodes]

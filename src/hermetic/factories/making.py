@@ -12,8 +12,7 @@ from hermetic.database import observer
 from hermetic.database.catalog import ForeignKey, Table
 from hermetic.database.rows import Record
 from hermetic.errors import HermeticError
-from hermetic.factories import counters, models, overrides, seeding, source
-from hermetic.factories.drawing import Drawer
+from hermetic.factories import models, overrides, repeating, seeding, source
 from hermetic.factories.nodes import Made, Node, origin
 from hermetic.factories.planning import Ancestors
 from hermetic.factories.rules import unsatisfied
@@ -86,15 +85,31 @@ class Making:
         """Each from its columns, and the ancestors that it is to share."""
         table, self._store = self.table, self.source.store
         running = seeding.current()
-        rules = partial(self.source.rules, self._model)
-        drawer = Drawer(rules, counters.current, running.name if running else self.source.seed)
+        drawer = self.source.drawer(self._model, running.name if running else self.source.seed)
         self._planner = self.source.planner(drawer, self._store)
         self._writer = Writer(self._store, drawer, replay=bool(running))
         self._instances: dict[Node, Any] = {}
         if running:
-            drawer.taken, self._planner.name = running.taken, partial(running.name_row, rules)
+            drawer.taken, self._planner.name = (
+                running.taken,
+                partial(running.name_row, drawer.rules),
+            )
         with observer.own():
             return [self._planner.plan(table, given, ancestors) for given, ancestors in rows]
+
+    def plan_alike(self, columns: Mapping[str, Any], count: int) -> list[Node]:
+        """Where the first row's parents are all new and plain, the others follow its pattern."""
+        planned = self.plan([(columns, {})] if count else [])
+        planner = self._planner
+        pattern = list(planner.nodes)
+        if count > 1 and not seeding.current() and repeating.is_plain(pattern):
+            for _ in range(count - 1):
+                planner.nodes += repeating.again(pattern, planner.drawer)
+                planned.append(planner.nodes[-1])
+        elif count > 1:
+            with observer.own():
+                planned += [planner.plan(self.table, columns, {}) for _ in range(count - 1)]
+        return planned
 
     def adopt(self, columns: Mapping[str, Any], ancestors: Ancestors) -> None:
         """Note the parents that these columns name, and theirs."""

@@ -45,7 +45,7 @@ class Order:
     def _at(self, path: Path) -> dict[str, Any]:
         columns = self.columns
         for name in path:
-            columns = columns[name]
+            columns = columns.setdefault(name, {})
         return columns
 
 

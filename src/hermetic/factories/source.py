@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
+from copy import copy
 from datetime import UTC, datetime
 from functools import partial
 from typing import TypeVar
@@ -11,7 +12,7 @@ from hermetic import sandbox
 from hermetic.database import catalog, statements
 from hermetic.database.catalog import Catalog, Table
 from hermetic.errors import HermeticError
-from hermetic.factories import chains, models, overrides, writing
+from hermetic.factories import chains, counters, models, overrides, writing
 from hermetic.factories.drawing import Drawer
 from hermetic.factories.models import Model
 from hermetic.factories.planning import Planner
@@ -32,6 +33,7 @@ class Source:
         self._epoch = datetime.fromtimestamp(now // 10**6, UTC)
         self._catalog: Catalog | None = None
         self.chains = chains.Chains()
+        self._drawers: dict[object, Drawer] = {}
         self._rules: dict[tuple[Table, Hashable], Rules] = {}
 
     @property
@@ -54,7 +56,7 @@ class Source:
         if self._catalog and self._catalog.document == document:
             return False
         self.chains = chains.Chains({".".join(map(identifier, row)) for row in reactive})
-        self._catalog, self._rules = Catalog(document), {}
+        self._catalog, self._rules, self._drawers = Catalog(document), {}, {}
         return True
 
     def retrying(self, action: Callable[[], _T]) -> _T:
@@ -94,6 +96,14 @@ class Source:
     def store(self) -> Store:
         lent = (orm.store(self.name) for orm in (() if _only else models.orms()))
         return next(filter(None, lent), self.own)
+
+    def drawer(self, model: Model | None, seed: object) -> Drawer:
+        """A copy, which shares the stems that earlier calls worked out."""
+        if seed not in self._drawers:
+            self._drawers[seed] = Drawer(partial(self.rules, None), counters.current, seed)
+        drawer = copy(self._drawers[seed])
+        drawer.rules, drawer.taken = partial(self.rules, model), {}
+        return drawer
 
     def planner(self, drawer: Drawer, store: Store) -> Planner:
         return Planner(drawer, partial(writing.find, store))

@@ -97,6 +97,8 @@ class Writer:
         """A row that is not stored yet settles on its key now."""
         if not isinstance(value, Ref):
             return value
+        if (row := value.node.row) is not None and type(key := row[value.column]) is int:
+            return str(key)
         settled = origin(value)
         if not isinstance(settled, Ref):
             return settled if isinstance(settled, str) else None
@@ -108,8 +110,11 @@ class Writer:
         return text
 
     def _texts(self, node: Node) -> dict[str, str | None]:
-        if not node.given:
-            return {**node.drawn}
+        if node not in self._late:
+            texts = dict(node.drawn)
+            for name, value in list(node.given.items()):  # Settling a key adds to them.
+                texts[name] = self._text(value)
+            return texts
         columns = node.table.columns
         late = [
             n for key in self._late.get(node, ()) for n in key.columns if not columns[n].required
@@ -170,7 +175,7 @@ class Writer:
                 f"insert into {table.sql} select from generate_series(1, {len(rows)}) returning 1"
             )
         tuples = (
-            ",".join(literal(row[name]) if name in row else "default" for name in names)
+            ",".join([literal(row[name]) if name in row else "default" for name in names])
             for row in rows
         )
         return (

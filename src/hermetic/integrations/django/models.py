@@ -183,21 +183,25 @@ class _Store:
                 cursor.execute("rollback to hermetic; release hermetic")
             fields = {"C": said.sqlstate, "M": said.message_primary, "n": said.constraint_name}
             raise Rejected({key: to for key, to in fields.items() if to}) from None
-        for at, column in enumerate(columns):
-            if column.type_code == _JSONB:  # Django has its driver leave it as text.
+        for at, (_, kind) in enumerate(columns):
+            if kind == _JSONB:  # Django has its driver leave it as text.
                 rows = [
                     (*row[:at], row[at] and json.loads(row[at]), *row[at + 1 :]) for row in rows
                 ]
-        return [column.name for column in columns], rows
+        return [name for name, _ in columns], rows
 
-    def _run(self, sql: str) -> tuple[Any, Any]:
+    def _run(self, sql: str) -> tuple[list[tuple[str, int]], Any]:
         """Within a savepoint. psycopg2 keeps only the last statement's rows, so needs two trips."""
         with self._connection.cursor() as wrapper:
             cursor, one_trip = wrapper.cursor, self._connection.Database.__name__ == "psycopg"
             wrapper.execute(f"savepoint hermetic; {sql}{'; release hermetic' * one_trip}")
             if one_trip:
                 cursor.nextset()
-            columns = cursor.description or ()
+                result = cursor.pgresult  # Its `description` takes longer than the statement.
+                fields = range(result.nfields)
+                columns = [(result.fname(n).decode(), result.ftype(n)) for n in fields]
+            else:
+                columns = [(each.name, each.type_code) for each in cursor.description or ()]
             rows = cursor.fetchall() if columns else []
             if not one_trip:
                 wrapper.execute("release hermetic")
