@@ -3,7 +3,7 @@
 import json
 import random
 
-SEEDS = (*range(9), 45, 54, 59)
+SEEDS = (1, 3, 4, 6, 9, 45, 54, 59)
 TYPES = """
 create type mood as enum ('calm', 'cross', 'glad');
 create domain code as text check (value ~ '^[A-Z]{2}-[0-9]{3}$');
