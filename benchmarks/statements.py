@@ -89,6 +89,7 @@ async def measure():
             base = (base + await burst(send, bare)) / 2
             rounds.append((base * 1e6, (on / base - 1) * 100, (off / base - 1) * 100))
         base, on, off = (statistics.median(column) for column in zip(*rounds))
+        verdicts.find(seen[:BURST], lambda *_: ())  # Wording the error is paid once, not per statement.
         started = time.thread_time()
         assert len(verdicts.find(seen, lambda *_: ())) == 1
         figures[name] = base, on + (time.thread_time() - started) * 1e8 / len(seen) / base, off

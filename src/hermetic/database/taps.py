@@ -26,7 +26,10 @@ def _tap(driver: str, kind: Any, name: str, read: Reader, put: Any = setattr) ->
     def tapped(*args: Any, **keywords: Any) -> Any:
         __tracebackhide__ = True
         if everywhere or ambient.get().heard is not None:
-            sql, params = read(*args, **keywords)
+            if read is _execute and len(args) == 3 and type(args[1]) is str:
+                _, sql, params = args
+            else:
+                sql, params = read(*args, **keywords)
             if sql:
                 see(sql, params, driver)
         return send(*args, **keywords)
@@ -53,7 +56,7 @@ def _execute(cursor: Any, query: Any = None, params: Any = None, *_: Any, **name
     if named:
         query = query or named.get("statement") or named.get("sql")
         params = named.get("vars", params)
-    if type(query) is str or isinstance(query, str | bytes):
+    if isinstance(query, str | bytes):
         return query, params
     return query.as_string(cursor) if hasattr(query, "as_string") else None, params
 
@@ -80,8 +83,25 @@ def _psycopg2(module: Any) -> None:
 
 def _asyncpg(module: Any) -> None:
     tap = partial(_tap, "asyncpg", module.protocol.Protocol)
-    for name in ("bind_execute", "bind"):
-        tap(name, lambda _, state, args, *a, **k: (state.query, args))
+    send = module.protocol.Protocol.bind_execute
+
+    # Nearly every statement comes this way, by keywords, which are slow to gather and pass on.
+    def bind_execute(
+        self: Any,
+        state: Any,
+        args: Any,
+        portal_name: str,
+        limit: int,
+        return_extra: bool,
+        timeout: Any,
+    ) -> Any:
+        __tracebackhide__ = True
+        if everywhere or ambient.get().heard is not None:
+            see(state.query, args, "asyncpg")
+        return send(self, state, args, portal_name, limit, return_extra, timeout)
+
+    module.protocol.Protocol.bind_execute = bind_execute
+    tap("bind", lambda _, state, args, *a, **k: (state.query, args))
     tap("bind_execute_many", lambda _, state, args, *a, **k: (state.query, _first(args)))
     for name in ("query", "copy_in", "copy_out"):
         tap(name, lambda _, query, *a, **k: (query, None))

@@ -20,7 +20,7 @@ def find(
     """One loop is one path through the project's code, within one request or outside any."""
     loops: Counter[tuple[str, Stack, object]] = Counter()
     examples: dict[str, str | bytes] = {}
-    alike = Counter(map(itemgetter(0, 1, 2, 3), statements))
+    alike = Counter(map(itemgetter(slice(4)), statements))
     for (sql, stack, request, excused), count in alike.items():
         if not excused:
             shape = shapes.shape(sql)
