@@ -56,6 +56,8 @@ class Environment:
         """This checkout, editable, and these dependency groups of pyproject.toml."""
         wanted = [name for group in groups for name in PROJECT["dependency-groups"][group]]
         self._pip_once("+".join(groups), "install", "--editable", ROOT, *wanted)
+        # As pip does for a wheel. Under PYTHONDONTWRITEBYTECODE each process would compile it anew.
+        run(self.python, "-m", "compileall", "-q", ROOT / "src")
 
     def fill_wheelhouse(self) -> None:
         """What it takes to build and install hermetic with no network."""

@@ -5,13 +5,14 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from hermetic import instants
 from hermetic.errors import HermeticError, nearest
+from hermetic.tables import OBJECT, Table
 
 PRIMARY = "db"
 TRIAL = "HERMETIC_TRIAL"
@@ -26,20 +27,11 @@ _TOP_KEYS = (
     *("database", "databases", "env", "clock", "now", "seed", "tolerate_leaks"),
     *("allow", "refuse", "kernel_seal", "app", "jobs", "redis"),
     *("keep_rollback", "keep_rows", "real_clock", "allow_sqlite"),
+    *("sandbox", "deadline", "verify"),
 )
-_OBJECT = re.compile(r"[\w.]+:[\w.]+(\(\))?")
 _DATABASE_KEYS = ("migrate", "postgres", "packages", "reset", "role", "isolation", "collation")
 _SAVE_AS = "save it as UTF-8, without a byte-order mark"
 _TABLE_NAME = re.compile(r"(pytest[-_])?hermetic", re.I)
-_T = TypeVar("_T")
-_TYPE_NAMES = {
-    str: "a string",
-    dict: "a table",
-    list: "an array",
-    bool: "a boolean",
-    int: "a number",
-    float: "a number",
-}
 
 
 @dataclass(frozen=True)
@@ -88,6 +80,11 @@ class Config:
     keep_rows: tuple[str, ...] = ()
     real_clock: tuple[str, ...] = ()
     allow_sqlite: bool = False
+    sandbox: bool = True
+    deadline: float | None = None
+    """Seconds for each test, as written. 0 is no deadline, and None the paced default."""
+    top: Table = field(default_factory=lambda: Table(Path(), "", {}), repr=False, compare=False)
+    """For the features that read a table of their own."""
 
 
 def find_pyproject(start: Path) -> Path | None:
@@ -118,7 +115,7 @@ def load(start: Path) -> Config | None:
     path = find_pyproject(start)
     if path is None:
         return None
-    document = _Table(path, "", read_pyproject(path))
+    document = Table(path, "", read_pyproject(path))
     _refuse_misnamed_table(document)
     tools = document.table("tool")
     if "hermetic" not in tools.content:
@@ -142,6 +139,9 @@ def load(start: Path) -> Config | None:
         databases[name] = _database(name, more.table(name))
     top.table("redis").only()
     redis = "redis" in top.content
+    sandbox = top.get("sandbox", bool) is not False
+    if not sandbox and (idle := top.content.keys() - {"sandbox", "deadline", "verify"}):
+        raise top.invalid(min(idle), "has no effect with sandbox = false", "remove one of the two")
     placeholders = [f"{{{name}.{part}}}" for name in databases for part in ADDRESS_PARTS]
     placeholders += [f"{{redis.{part}}}" for part in ADDRESS_PARTS[:3] if redis]
     return Config(
@@ -162,6 +162,9 @@ def load(start: Path) -> Config | None:
         keep_rows=top.strings("keep_rows"),
         real_clock=top.strings("real_clock"),
         allow_sqlite=bool(top.get("allow_sqlite", bool)),
+        sandbox=sandbox,
+        deadline=top.number("deadline", 0, 86_400),
+        top=top,
     )
 
 
@@ -183,7 +186,7 @@ def merged(settings: dict[str, Any], added: dict[str, Any]) -> dict[str, Any]:
     return result
 
 
-def _now(top: "_Table") -> int:
+def _now(top: Table) -> int:
     now = DEFAULT_NOW
     sources = {f"{top.name}now": top.content.get("now")}
     sources["HERMETIC_NOW"] = os.environ.get("HERMETIC_NOW", "").strip() or None
@@ -195,7 +198,7 @@ def _now(top: "_Table") -> int:
     return now
 
 
-def _seed(top: "_Table") -> int:
+def _seed(top: Table) -> int:
     configured = top.content.get("seed", 0)
     if type(configured) is not int or configured < 0:
         raise top.invalid("seed", "must be a whole number, 0 or more", "write seed = 1")
@@ -209,7 +212,7 @@ def seed(name: str, given: str) -> int:
     return int(given)
 
 
-def _refuse_misnamed_table(document: "_Table") -> None:
+def _refuse_misnamed_table(document: Table) -> None:
     """Ignoring it would leave the tests to run on whatever DATABASE_URL holds."""
     for table in (document, *(document.table(k) for k in document.content if k.lower() == "tool")):
         for key in table.content:
@@ -217,7 +220,7 @@ def _refuse_misnamed_table(document: "_Table") -> None:
                 raise table.invalid(key, "is not the table's name", "write [tool.hermetic]")
 
 
-def _database(name: str, table: "_Table") -> DatabaseConfig:
+def _database(name: str, table: Table) -> DatabaseConfig:
     table.only(*_DATABASE_KEYS)
     major = table.choice("postgres", map(str, POSTGRES_MAJORS))
     database = DatabaseConfig(
@@ -236,7 +239,7 @@ def _database(name: str, table: "_Table") -> DatabaseConfig:
     return database
 
 
-def _migration(parent: "_Table") -> Migration | None:
+def _migration(parent: Table) -> Migration | None:
     given = parent.content.get("migrate")
     if given is None:
         return None
@@ -259,7 +262,7 @@ def _migration(parent: "_Table") -> Migration | None:
         fix = 'add inputs = ["migrations"], naming the files that the command reads'
         raise parent.invalid("migrate", "has a command but no inputs to cache it by", fix)
     if kind in ("sql", "metadata") and isinstance(given[kind], list) and given[kind]:
-        if kind == "metadata" and not all(map(_OBJECT.fullmatch, table.strings(kind))):
+        if kind == "metadata" and not all(map(OBJECT.fullmatch, table.strings(kind))):
             raise table.invalid(kind, "must name objects", 'write each as "shop.models:Base"')
         return Migration(kind, table.strings(kind), inputs)
     return Migration(
@@ -267,7 +270,7 @@ def _migration(parent: "_Table") -> Migration | None:
     )
 
 
-def _env(table: "_Table", valid: list[str]) -> dict[str, str]:
+def _env(table: Table, valid: list[str]) -> dict[str, str]:
     for name in table.content:
         content = table.get(name, str) or ""
         if not name or "=" in name or "\0" in name + content:
@@ -285,68 +288,3 @@ def _env(table: "_Table", valid: list[str]) -> dict[str, str]:
                 fix += f", or write {{{found[0]}}} to keep the braces"
                 raise table.invalid(name, f"uses the unknown placeholder {found[0]}", fix)
     return dict(table.content)
-
-
-@dataclass(frozen=True)
-class _Table:
-    """One TOML table, with the dotted name that errors give for it."""
-
-    path: Path
-    name: str
-    content: dict[str, Any]
-
-    def invalid(self, key: str, problem: str, fix: str) -> HermeticError:
-        cause = f"{self.name}{key} {problem}"
-        return HermeticError("X_CONFIG_INVALID", cause, fix, at=str(self.path))
-
-    def only(self, *keys: str) -> "_Table":
-        for key in self.content:
-            if key not in keys:
-                fix = "remove it, since this table takes none"
-                if keys:
-                    fix = f"did you mean `{nearest(key, keys)}`? Valid here: {', '.join(keys)}"
-                raise self.invalid(key, "is not a known key", fix)
-        return self
-
-    def get(self, key: str, kind: type[_T]) -> _T | None:
-        found = self.content.get(key)
-        if found is None or isinstance(found, kind):
-            return found
-        actual = _TYPE_NAMES.get(type(found), "a date")
-        meant = str(found) if type(found) in (str, int, float) else "..."
-        example: dict[type, str] = {
-            str: f'{key} = "{meant}"',
-            list: f'{key} = ["{meant}"]',
-            bool: f"{key} = false",
-            dict: f"[{self.name}{key}]",
-        }
-        problem = f"must be {_TYPE_NAMES[kind]}, not {actual}"
-        raise self.invalid(key, problem, f"write {example[kind]}")
-
-    def table(self, key: str) -> "_Table":
-        return _Table(self.path, f"{self.name}{key}.", self.get(key, dict) or {})
-
-    def text(self, key: str) -> str | None:
-        found = self.get(key, str)
-        if found is not None and (not found.strip() or "\0" in found):
-            raise self.invalid(key, "is blank or holds NUL", "give it a value, or remove it")
-        return found
-
-    def target(self, key: str) -> str | None:
-        found = self.text(key)
-        if found is not None and not _OBJECT.fullmatch(found):
-            raise self.invalid(key, "does not name an object", f'write {key} = "shop.module:name"')
-        return found
-
-    def strings(self, key: str) -> tuple[str, ...]:
-        found = self.get(key, list) or []
-        if not all(isinstance(item, str) and item.strip() and "\0" not in item for item in found):
-            raise self.invalid(key, "must hold strings, none blank", f'write {key} = ["..."]')
-        return tuple(found)
-
-    def choice(self, key: str, choices: Iterable[str]) -> str | None:
-        found, valid = self.get(key, str), list(choices)
-        if found is not None and found not in valid:
-            fix = f'did you mean "{nearest(found, valid)}"? Valid here: {", ".join(valid)}'
-            raise self.invalid(key, f'cannot be "{found}"', fix)
-        return found

@@ -40,6 +40,6 @@ def test_the_public_names():
 
 
 def test_every_code_in_use_is_explained_and_every_explained_code_is_in_use():
-    files = {*SOURCE.rglob("*.py"), *SOURCE.rglob("*.sql")} - {SOURCE / "codes.py"}
+    files = {*SOURCE.rglob("*.py"), *SOURCE.rglob("*.sql")} - {*SOURCE.glob("codes/*")}
     source = "\n".join(path.read_text(encoding="utf-8") for path in files)
     assert set(re.findall(r"\bX_(?!OK\b)[A-Z_]+\b", source)) == set(CODES)

@@ -13,6 +13,7 @@ from hermetic.errors import HermeticError
 COMMANDS = {
     "init": "write [tool.hermetic] into pyproject.toml",
     "test": "run the tests with pytest",
+    "verify": "run every check, and say whether the project is shippable",
     "doctor": "check the configuration, the server and the migrations",
     "clean": "remove cached templates and whatever dead runs left behind",
     "explain": "say what an error code means",

@@ -32,7 +32,7 @@ class Queries:
     def sql(self, query: str, *params: object) -> list[Row]:
         """Run a statement, with %s for each parameter, and return its rows."""
         __tracebackhide__ = True
-        observer.own_calls += 1
+        observer.own_calls += query.lstrip()[:6].lower() != "select"
         try:
             return self._session.run(query, params)
         finally:

@@ -28,6 +28,7 @@ from hermetic.plugin import (
     refusals,
     results,
     rows,
+    running,
     scopes,
 )
 from hermetic.sandbox import Sandbox
@@ -45,6 +46,9 @@ def activate(config: pytest.Config) -> None:
     with _as_usage_error(report):
         project = _load(config)
         if project is None:
+            return
+        if not project.sandbox:
+            running.register(config, project, report)
             return
         if options.hermetic_replay:
             project = replays.load(Path(options.hermetic_replay)).applied_to(project)
@@ -76,7 +80,7 @@ def activate(config: pytest.Config) -> None:
     register(rows, "hermetic-rows")
     register(refusals, "hermetic-refusals")
     register(database.DatabaseReports(sandbox, boundaries), "hermetic-database")
-    register(results.Results(report), "hermetic-results")
+    running.register(config, project, report)
     register(config.stash[fixtures.SEAL], "hermetic-network")
     if configuration.PRIMARY in sandbox.hosts:
         register(
@@ -158,10 +162,6 @@ class Startup:
         self._sandbox, self._report = sandbox, report
         self._idle, self._controller = idle, controller
         self._failure: HermeticError | None = None
-
-    def pytest_configure(self, config: pytest.Config) -> None:
-        for name in configuration.TEST_TYPES:
-            config.addinivalue_line("markers", f"{name}: run by `hermetic test {name}`")
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self, session: pytest.Session) -> None:

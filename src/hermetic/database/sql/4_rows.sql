@@ -25,7 +25,7 @@ create function hermetic.prepare(target oid) returns void language plpgsql as $$
 declare
     columns constant name[] := hermetic.writable_columns(target, true);
 begin
-    if not exists (select from pg_prepared_statements where name = 'remove_' || target) then
+    begin
         execute format($sql$
             prepare remove_%1$s (tid[], text[]) as
                 delete from only %2$s x
@@ -42,7 +42,9 @@ begin
                 from (select x.ctid, %3$s from only %2$s x order by x.ctid) s (place, image)
         $sql$, target, target::regclass, hermetic.image(target),
             '(' || hermetic.list('', columns) || ')', hermetic.list('x.', columns));
-    end if;
+    exception when duplicate_prepared_statement then
+        null;  -- Asking pg_prepared_statements first would read them all, for each table.
+    end;
     perform set_config('hermetic_session.path', path, false) from hermetic.state;
     update hermetic.tables set prepared_for = pg_backend_pid() where rel = target;
 end $$;

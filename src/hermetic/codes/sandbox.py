@@ -1,4 +1,4 @@
-"""What each error code means, for `hermetic explain`."""
+"""The codes of the databases, the clock, the seal, rows and the command line."""
 
 CODES = {
     "X_CACHE_UNUSABLE": (

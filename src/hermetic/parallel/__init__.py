@@ -1,0 +1,1 @@
+"""How many processes run the tests, which tests each gets, and how long they may take."""
