@@ -13,7 +13,6 @@ from typing import Any
 
 from hermetic import config
 from hermetic.cli.result import Result, project
-from hermetic.cli.test import run_pytest
 from hermetic.errors import HermeticError, tail
 
 _MOST_LISTED = 10
@@ -85,6 +84,8 @@ def _try(path: Path, arguments: list[str], result: Result) -> None:
 def _run_suite(
     arguments: list[str], settings: dict[str, Any], only: Collection[str]
 ) -> dict[str, Any]:
+    from hermetic.parallel.launch import run_pytest
+
     with tempfile.NamedTemporaryFile("w") as plan, tempfile.TemporaryFile() as output:
         print(json.dumps({"settings": settings, "only": [*only]}), file=plan, flush=True)
         variables = os.environ | {config.TRIAL: plan.name}

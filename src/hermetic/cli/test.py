@@ -1,20 +1,16 @@
 """hermetic test [TYPE] [--workers N] [--seed N] [--repeat N] [--shuffle] [-- pytest arguments]"""
 
 import argparse
-import json
 import os
 import re
 import secrets
 import shlex
 import sys
-import tempfile
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from hermetic import config
-from hermetic.cli import foreground
 from hermetic.cli.result import Result, project
 from hermetic.config import TEST_TYPES
 from hermetic.errors import HermeticError, nearest
@@ -42,6 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> Result:
     from hermetic.determinism import replays, surroundings
+    from hermetic.parallel.launch import run_pytest
 
     settings = project()
     if options.seed is not None:
@@ -79,20 +76,6 @@ def _arguments(options: argparse.Namespace) -> list[str]:
         workers = _count("--workers", options.workers, _MOST_WORKERS)
         arguments = ["-n", str(0 if workers == 1 else workers), *arguments]
     return ["--keep-db", *arguments] if options.keep_db else arguments
-
-
-def run_pytest(
-    arguments: list[str], variables: dict[str, str], output: IO[Any] | None
-) -> tuple[int, dict[str, Any]]:
-    """Its exit status, and its report."""
-    results: dict[str, Any] = {"findings": [], "counts": {}, "failed": {}, "replay": None}
-    with tempfile.TemporaryDirectory(prefix="hermetic-") as folder:
-        report = Path(folder, "report.json")
-        command = [sys.executable, "-m", "pytest", f"--hermetic-report={report}", *arguments]
-        status = foreground.run(command, env=variables, stdout=output, stderr=output)
-        with suppress(FileNotFoundError):
-            results |= json.loads(report.read_bytes())
-    return status, results
 
 
 def _result(status: int, results: dict[str, Any]) -> Result:
