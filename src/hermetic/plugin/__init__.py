@@ -4,8 +4,12 @@ import sys
 from collections.abc import Generator, Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
+from time import perf_counter, process_time
 
 import pytest
+
+STARTED = perf_counter() - process_time()
+"""About when this process began, since so far it has only imported."""
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -18,6 +22,16 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--hermetic-report", metavar="PATH", help="write the results there as JSON")
     group.addoption("--hermetic-shuffle", metavar="N", type=int, help="run in the Nth random order")
     group.addoption("--hermetic-replay", metavar="PATH", help="run a failed worker's tests again")
+    group.addoption(
+        "--hermetic-type",
+        choices=("unit", "contract", "live", "job", "e2e", "eval"),
+        help="run only the tests of this type",
+    )
+    group.addoption("--hermetic-shard", metavar="I/N", help="run only the Ith of N shares")
+    group.addoption("--hermetic-isolate", action="store_true", help="give each file a new process")
+    group.addoption(
+        "--hermetic-memory", metavar="BYTES", type=int, help="replace a worker that outgrows this"
+    )
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)

@@ -11,10 +11,14 @@ import pytest
 
 from hermetic import ledger, redact
 from hermetic.errors import HermeticError
+from hermetic.plugin.choosing import CHOICE
 from hermetic.plugin.order import REPLAY
 
 Finding = dict[str, str | None]
 Report = pytest.TestReport | pytest.CollectReport
+_NO_TALLY: dict[str, object] = {"types": {}, "collected": None} | dict.fromkeys(
+    ("total", "selected", "deselected"), 0
+)
 
 
 def write(path: Path, findings: Sequence[Finding], **more: object) -> None:
@@ -52,6 +56,7 @@ class Results:
         self._findings: list[Finding] = []
         self._counts: Counter[str] = Counter()
         self._failed: dict[str, list[object]] = {}
+        self._ended: set[str] = set()
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
@@ -80,8 +85,10 @@ class Results:
             self._count(report, "errors")
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.when not in ("setup", "call"):  # A teardown, or xdist's word of a crash.
+            self._ended.add(report.nodeid)
         if report.failed:
-            self._count(report, "failed" if report.when == "call" else "errors")
+            self._count(report, "errors" if report.when in ("setup", "teardown") else "failed")
         elif report.skipped or report.when == "call":
             self._counts[report.outcome] += 1
 
@@ -96,10 +103,22 @@ class Results:
             self._findings += getattr(report, "hermetic_findings", default)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if self._path and not hasattr(session.config, "workerinput"):
-            replay = session.config.stash.get(REPLAY, None)
+        config = session.config
+        if hasattr(config, "workerinput"):
+            return
+        tests, tally, _ = config.stash.get(CHOICE, ((), _NO_TALLY, None))
+        idle_shard = config.option.hermetic_shard and tally["total"] and not tally["deselected"]
+        if idle_shard and session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
+            session.exitstatus = pytest.ExitCode.OK
+        if self._path:
             write(
-                self._path, self._findings, counts=self._counts, failed=self._failed, replay=replay
+                self._path,
+                self._findings,
+                counts=self._counts,
+                failed=self._failed,
+                replay=config.stash.get(REPLAY, None),
+                finished=sum(test.nodeid in self._ended for test in tests),
+                **tally,
             )
 
 
