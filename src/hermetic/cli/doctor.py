@@ -15,6 +15,7 @@ def run(options: argparse.Namespace) -> Result:
     from hermetic.adoption import survey
     from hermetic.database import policies
     from hermetic.sandbox import Sandbox
+    from hermetic.verify.coverage import settings
 
     config = project()
     result = Result(data={"root": str(config.root), "databases": []})
@@ -47,4 +48,6 @@ def run(options: argparse.Namespace) -> Result:
         result.findings.append(survey.ignored_runner(runner).finding())
     if not config.databases:
         result.lines.append("database: skipped, as there is no [tool.hermetic.database]")
+    excluded = result.data["coverage_exclusions"] = settings.read(config).exclude
+    result.lines += [f"coverage: leaves out {glob}: {why}" for glob, why in excluded.items()]
     return result

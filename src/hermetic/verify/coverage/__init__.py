@@ -1,0 +1,1 @@
+"""The coverage floor: what to measure, how it is recorded, and the verdict."""

@@ -1,0 +1,54 @@
+"""The pytest plugin that the gate adds: it stops a run that could only tell part of the truth."""
+
+import sys
+from collections.abc import Generator
+
+import pytest
+
+from hermetic.verify.coverage.recorder import NAME
+
+# What they run depends on an earlier run, or is no test at all.
+_PARTIAL = {
+    "lf": "--lf",
+    "stepwise": "--stepwise",
+    "testmon": "--testmon",
+    "collectonly": "--collect-only",
+    "setuponly": "--setup-only",
+    "setupplan": "--setup-plan",
+}
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--hermetic-measured", action="store_true", help="set by `hermetic verify`")
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None]:
+    """Python 3.11 has room for one tracer, so pytest-cov rests while the gate measures."""
+    options = early_config.known_args_namespace
+    if options.hermetic_measured:
+        options.no_cov = True
+    return (yield)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    for name, option in _PARTIAL.items():
+        if config.getoption(name, False):
+            raise pytest.UsageError(f"{option} leaves tests unrun: take it out of pytest's addopts")
+    if config.getoption("hermetic_measured"):
+        config.pluginmanager.register(_Measured())
+
+
+class _Measured:
+    def pytest_runtest_logstart(self) -> None:
+        self._check()
+
+    def pytest_runtest_makereport(self) -> None:
+        self._check()
+
+    def _check(self) -> None:
+        recorder = sys.modules.get(NAME)
+        if not (recorder and recorder.recording()):
+            tracer = sys.gettrace()
+            why = f"{tracer!r} has taken its place" if tracer else "it did not start"
+            pytest.exit(f"coverage is not being recorded in this process: {why}")
