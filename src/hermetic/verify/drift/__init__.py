@@ -1,0 +1,1 @@
+"""What the `drift` step does on a scratch database."""
