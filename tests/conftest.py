@@ -32,6 +32,8 @@ def environment(tmp_path_factory):
     return inherited | {
         "HERMETIC_CACHE_DIR": str(home),
         "PYTEST_ADDOPTS": " ".join(f"-p no:{name}" for name in unused),
+        "HERMETIC_TEST_PACE": "20",
+        "HERMETIC_SLOTS": "0",
         "COLUMNS": "200",
     }
 

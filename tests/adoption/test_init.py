@@ -1,6 +1,8 @@
 """What `hermetic init` finds, and what `--try` then writes."""
 
+import re
 import tomllib
+from unittest.mock import ANY
 
 from network.namespace import in_the_world
 
@@ -91,6 +93,7 @@ def test_try_writes_the_narrowest_setting_for_each_control(shop, plugins):
     assert table(shop) == {
         "app": "config.wsgi:application",
         "clock": "ticking",
+        "deadline": ANY,
         "refuse": ["github.test:443"],
         "allow": ["127.0.0.1:6379"],
         "tolerate_leaks": ["FEATURE"],
@@ -105,6 +108,21 @@ def test_try_writes_the_narrowest_setting_for_each_control(shop, plugins):
     content = (shop.root / "pyproject.toml").read_bytes()
     assert content.startswith(b"# Ours.\r\n[project]\r\nname = 'shop'  # stays\r\n")
     assert content.count(b"\n") == content.count(b"\r\n")
+
+
+def test_a_suite_gets_a_generous_deadline_and_then_one_from_its_slowest_test(project):
+    project.write("test_it.py", "import time\ndef test_slow(): time.sleep(2.1)")
+    assert project.hermetic("init").status == 0
+    assert table(project)["deadline"] == 600
+    project.configure("[tool.hermetic]\ndeadline = 600")
+    slowest = float(re.search(r"took (\S+) s", project.hermetic("init", "--try").stdout)[1])
+    assert slowest >= 2.1
+    assert abs(table(project)["deadline"] - 5 * slowest) < 1.5
+
+    project.write("test_it.py", "def test_quick(): pass")
+    project.configure("[tool.hermetic]\ndeadline = 77")
+    assert project.hermetic("init", "--try").status == 0
+    assert table(project) == {"deadline": 77}
 
 
 def test_models_in_several_modules_beside_a_query_and_other_stores(project):

@@ -58,6 +58,8 @@ def test_a_failure_on_a_worker_is_a_finding(project, as_json):
         ("--workers 0", 2, "X_CONFIG_INVALID", "from 1 to 256"),
         ("--workers two", 2, "X_CONFIG_INVALID", "from 1 to 256"),
         ("--workers 0000000019999", 2, "X_CONFIG_INVALID", "from 1 to 256"),
+        ("--shard 3/2", 2, "X_CONFIG_INVALID", "--shard 1/2"),
+        ("--replay a.json --isolate", 2, "X_USAGE", "runs in one process"),
         ("-- --no-such-option", 2, "X_USAGE", "pytest could not start"),
     ],
 )

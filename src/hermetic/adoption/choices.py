@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+from collections.abc import Mapping
 from pathlib import Path
 
 from hermetic import layout
@@ -19,6 +20,8 @@ _SQL_PATTERNS = ("*.up.sql", "*/up.sql", "*/migration.sql", "*.sql")
 _UNDO_NAME = re.compile(r"[._](down|undo|rollback)\.sql$|^U\d.*__", re.I)
 _UNDO_SECTION = re.compile(rb"^-- *(migrate:down|\+goose down|\+migrate down)", re.I | re.M)
 _CREATES = re.compile(rb"create\s+(\w+\s+)?table", re.I)
+FIRST_DEADLINE = 600
+"""For a suite that has not been timed yet."""
 _BY_COMMAND = 'migrate = { command = "...", inputs = ["..."] }'
 
 
@@ -26,7 +29,8 @@ def table(root: Path, survey: Survey, *, has_alembic: bool) -> tuple[str, list[s
     """Its text, and a sentence for each choice."""
     django = _django(root, survey)
     migrate, reason = django or _migration(root, survey, has_alembic=has_alembic)
-    top, reasons = {}, [reason]
+    top: dict[str, str | int] = {}
+    reasons = [reason]
     for key, found, what in (("app", survey.apps, "app"), ("jobs", survey.queues, "queue")):
         if found:
             top[key] = found[0]
@@ -38,6 +42,8 @@ def table(root: Path, survey: Survey, *, has_alembic: bool) -> tuple[str, list[s
     if survey.has_tests:
         top["clock"] = "ticking"
         reasons.append("It has tests, which may expect time to pass, so the clock ticks.")
+        top["deadline"] = FIRST_DEADLINE
+        reasons.append(f"They have not been timed, so each may take {FIRST_DEADLINE} s.")
     env, redis = variables.for_database(survey, django=bool(django)), variables.for_redis(survey)
     if env:
         reasons.append(f"It reads its database from {', '.join(env)}.")
@@ -54,14 +60,14 @@ def table(root: Path, survey: Survey, *, has_alembic: bool) -> tuple[str, list[s
     return "\n".join(filter(None, sections)), reasons
 
 
-def _section(suffix: str, entries: dict[str, str]) -> str:
+def _section(suffix: str, entries: Mapping[str, str | int]) -> str:
     lines = "".join(
         f"{key} = {_quoted(to)}\n" for key, to in entries.items() if re.fullmatch(r"\w+", key, re.A)
     )
     return lines and f"[tool.hermetic{suffix}]\n{lines}"
 
 
-def _quoted(text: str) -> str:
+def _quoted(text: str | int) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 

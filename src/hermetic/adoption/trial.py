@@ -1,5 +1,6 @@
 """Run an existing suite, and find the narrowest settings under which its tests pass."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
@@ -66,6 +67,11 @@ def search(run: Run, *, database: bool, django: bool) -> Outcome:
             outcome.adopt(never, outcome.failing.keys() - still.keys())
             outcome.failing = still
     return _without_the_useless(outcome)
+
+
+def deadline(slowest: float) -> int:
+    """A configured deadline is not paced, so it leaves room for a machine five times as slow."""
+    return min(86_400, max(10, math.ceil(5 * slowest)))
 
 
 def _tolerate_what_errors_name(run: Run, outcome: Outcome) -> None:

@@ -56,14 +56,23 @@ def run(options: argparse.Namespace) -> Result:
 
 def _try(path: Path, arguments: list[str], result: Result) -> None:
     from hermetic import layout
-    from hermetic.adoption import trial
+    from hermetic.adoption import choices, trial
 
     settings = project()
     database, django = (
         config.PRIMARY in settings.databases,
         bool(layout.django_environment(settings)),
     )
-    outcome = trial.search(partial(_run_suite, arguments), database=database, django=django)
+    untimed = settings.deadline in (None, choices.FIRST_DEADLINE)
+    with tempfile.NamedTemporaryFile("r") as durations:
+        first = {"deadline": choices.FIRST_DEADLINE} if untimed else {}
+        suite = partial(_run_suite, arguments, first, durations.name)
+        outcome = trial.search(suite, database=database, django=django)
+        slowest = max(map(float, durations), default=0)
+    # Some of the tests say nothing of how slow the rest are.
+    if untimed and not arguments:
+        outcome.settings["deadline"] = seconds = trial.deadline(slowest)
+        result.lines += ["", f"Set deadline = {seconds}. The slowest test took {slowest:.1f} s."]
     left_out = _amend(path, outcome.settings)
     result.data |= {"settings": outcome.settings, "work": outcome.work}
     for work in outcome.work:
@@ -82,12 +91,17 @@ def _try(path: Path, arguments: list[str], result: Result) -> None:
 
 
 def _run_suite(
-    arguments: list[str], settings: dict[str, Any], only: Collection[str]
+    arguments: list[str],
+    first: dict[str, int],
+    durations: str,
+    settings: dict[str, Any],
+    only: Collection[str],
 ) -> dict[str, Any]:
     from hermetic.parallel.launch import run_pytest
 
     with tempfile.NamedTemporaryFile("w") as plan, tempfile.TemporaryFile() as output:
-        print(json.dumps({"settings": settings, "only": [*only]}), file=plan, flush=True)
+        trial = {"settings": first | settings, "only": [*only], "durations": durations}
+        print(json.dumps(trial), file=plan, flush=True)
         variables = os.environ | {config.TRIAL: plan.name}
         status, report = run_pytest([*arguments, "--maxfail=0"], variables, output)
         if status and not report["failed"]:
@@ -120,7 +134,7 @@ def _amend(path: Path, settings: dict[str, Any]) -> list[str]:
     entries = [(top["database"], *pair) for pair in settings.get("database", {}).items()]
     entries += [(top, *pair) for pair in settings.items() if pair[0] != "database"]
     for table, key, content in entries:
-        if key not in table:
+        if key not in table or key == "deadline":
             is_long = isinstance(content, list) and len(content) > 2
             table[key] = tomlkit.item(content).multiline(True) if is_long else content
         elif isinstance(content, list):

@@ -21,7 +21,7 @@ def arguments(
     shard: Shard | None = None,
     isolate: bool = False,
 ) -> list[str]:
-    """One worker is pytest's own process, unless each file is to have a new one."""
+    """The first is -n. One worker is pytest's own process, unless each file is to have one."""
     budget = machine.budget()
     share = budget.memory // width.capacity(budget, width.worker_size(config))
     return [

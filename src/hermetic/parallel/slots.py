@@ -3,9 +3,12 @@
 import fcntl
 import math
 import os
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
+
+import psutil
 
 from hermetic import cache
 from hermetic.parallel.machine import Budget
@@ -13,6 +16,7 @@ from hermetic.parallel.machine import Budget
 VARIABLE = "HERMETIC_SLOTS"
 """0 turns sharing off, as it is for whatever the holder of a lease starts."""
 _PARTS = 64  # Of the memory.
+_TICK = 0.1
 
 
 class Lease:
@@ -26,7 +30,9 @@ class Lease:
 
 def take(wanted: int, size: int, budget: Budget) -> Lease | None:
     """Up to `wanted` slots, each a core and `size` bytes. None if not even one is free."""
-    if os.environ.get(VARIABLE, "").strip() == "0":
+    setting = os.environ.get(VARIABLE, "").strip()
+    # A run inside a test is part of that test's run.
+    if setting == "0" or (not setting and "PYTEST_CURRENT_TEST" in os.environ):
         return Lease(wanted, [])
     folder = cache.home() / "slots"
     each = min(_PARTS, max(1, math.floor(size * _PARTS / budget.memory)))
@@ -36,7 +42,39 @@ def take(wanted: int, size: int, budget: Budget) -> Lease | None:
         count = min(len(cores), len(parts) // each)
         for spare in cores[count:] + parts[count * each :]:
             _release(spare)
-    return Lease(count, cores[:count] + parts[: count * each]) if count else None
+        if not count:
+            return Lease(1, []) if _is_held_above(folder) else None
+        holder = os.open(folder / f"holder-{os.getpid()}", os.O_RDONLY | os.O_CREAT, 0o600)
+        fcntl.flock(holder, fcntl.LOCK_SH)
+        _holders(folder)
+    return Lease(count, [holder, *cores[:count], *parts[: count * each]])
+
+
+def wait(wanted: int, size: int, budget: Budget, waiting: Callable[[], None]) -> Lease:
+    """Like `take`, but calls `waiting` and then waits for the first slot to come free."""
+    if not (lease := take(wanted, size, budget)):
+        waiting()
+    while not lease:
+        time.sleep(_TICK)
+        lease = take(wanted, size, budget)
+    return lease
+
+
+def _is_held_above(folder: Path) -> bool:
+    """A holder that started us, through something that dropped VARIABLE, is waiting for us."""
+    return not _holders(folder).isdisjoint(str(each.pid) for each in psutil.Process().parents())
+
+
+def _holders(folder: Path) -> set[str]:
+    """Their process ids. The files of former holders are removed."""
+    holders = set()
+    for path in folder.glob("holder-*"):
+        if (file := cache.lock(path, fcntl.LOCK_EX | fcntl.LOCK_NB)) is None:
+            holders.add(path.name.removeprefix("holder-"))
+        else:
+            path.unlink()
+            _release(file)
+    return holders
 
 
 def _free(folder: Path, kind: str, count: int) -> Iterator[int]:
