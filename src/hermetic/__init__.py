@@ -5,7 +5,11 @@ PYTEST_DONT_REWRITE: workers import this package before pytest starts, which pyt
 
 TYPE_CHECKING = False  # Child processes import this package at start-up; `typing` is slow to load.
 if TYPE_CHECKING:
-    from hermetic.assertions import assert_deterministic
+    from hermetic.assertions.budgets import assert_within_budget
+    from hermetic.assertions.coded import assert_error
+    from hermetic.assertions.repeats import assert_deterministic
+    from hermetic.assertions.rows import assert_row_equal
+    from hermetic.assertions.shared import SharedExamples
     from hermetic.database.changes import Change
     from hermetic.database.handle import Database
     from hermetic.database.rows import Row
@@ -39,8 +43,12 @@ __all__ = [
     "Response",
     "Row",
     "Seed",
+    "SharedExamples",
     "Statements",
     "assert_deterministic",
+    "assert_error",
+    "assert_row_equal",
+    "assert_within_budget",
     "expected_query_loop",
     "lint_factories",
     "seed",
@@ -63,8 +71,12 @@ _HOMES = {
     "Response": "hermetic.network.messages",
     "Row": "hermetic.database.rows",
     "Seed": "hermetic.factories.seeds",
+    "SharedExamples": "hermetic.assertions.shared",
     "Statements": "hermetic.loops.handle",
-    "assert_deterministic": "hermetic.assertions",
+    "assert_deterministic": "hermetic.assertions.repeats",
+    "assert_error": "hermetic.assertions.coded",
+    "assert_row_equal": "hermetic.assertions.rows",
+    "assert_within_budget": "hermetic.assertions.budgets",
     "expected_query_loop": "hermetic.loops.expected",
     "lint_factories": "hermetic.factories.declared",
     "seed": "hermetic.factories.seeds",

@@ -10,7 +10,8 @@ from hermetic.codes import CODES
 PUBLIC = [
     *("Change", "Clock", "Database", "Factories", "Factory", "Graph"),
     *("HermeticError", "Mail", "Network", "QueryLoopASGI", "QueryLoopWSGI", "Request"),
-    *("Response", "Row", "Seed", "Statements", "assert_deterministic", "expected_query_loop"),
+    *("Response", "Row", "Seed", "SharedExamples", "Statements", "assert_deterministic"),
+    *("assert_error", "assert_row_equal", "assert_within_budget", "expected_query_loop"),
     *("lint_factories", "seed", "watch_registry"),
 ]
 SOURCE = Path(hermetic.__file__).parent

@@ -1,4 +1,4 @@
-"""Assertions that need the sandbox."""
+"""Assert that code gives the same result twice."""
 
 import asyncio
 import inspect

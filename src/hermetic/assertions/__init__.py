@@ -1,0 +1,1 @@
+"""Assertion helpers and shared examples. None imports pytest."""
