@@ -30,7 +30,9 @@ class Report:
 
     @classmethod
     def of(cls, content: dict[str, Any]) -> "Report":
-        return cls(**content | {"trips": [Trip(**trip) for trip in content["trips"]]})
+        report = cls(**content)
+        report.trips = [Trip(**trip) for trip in content["trips"]]
+        return report
 
     def save(self, path: Path) -> None:
         path.write_text(json.dumps(asdict(self)))

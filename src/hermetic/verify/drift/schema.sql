@@ -87,7 +87,7 @@ with spaces as (
     select 'comment on ' || i.type || ' ' || i.identity, description
     from pg_description, pg_identify_object(classoid, objoid, objsubid) i
     where objoid >= $1::oid and objoid not in (select objid from members)
-      and (i.schema is null or i.schema in (select nspname from spaces))
+      and i.type <> 'extension' and (i.schema is null or i.schema in (select nspname from spaces))
     union all
     select i.type || ' ' || i.identity, '' from (
         select tableoid, oid from pg_collation union all select tableoid, oid from pg_statistic_ext
