@@ -16,7 +16,7 @@ _NEVER_ZONED = {
 
 def check(path: Path, tree: ast.Module) -> Faults:
     nodes = list(ast.walk(tree))
-    names = {}
+    names: dict[str, str] = {}
     for node in nodes:
         if isinstance(node, ast.Import):
             names |= {a.asname or a.name: a.name for a in node.names if a.name == "datetime"}
@@ -49,7 +49,7 @@ def check(path: Path, tree: ast.Module) -> Faults:
 def _dotted(node: ast.AST, names: dict[str, str]) -> str:
     tail = ""
     while isinstance(node, ast.Attribute):
-        node, tail = node.value, f".{node.attr}{tail}"
+        tail, node = f".{node.attr}{tail}", node.value
     return names.get(node.id, "") + tail if isinstance(node, ast.Name) else ""
 
 

@@ -91,8 +91,8 @@ def _unexcused(
 ) -> list[HermeticError]:
     excused = set()
     if faults and b"hermetic:" in source:
-        lines = io.BytesIO(b"\n".join(source.splitlines()))
-        for token in tokenize.tokenize(lines.readline):
+        lines = io.StringIO(source.decode("utf-8-sig", "replace").replace("\ufffd", "x"), None)
+        for token in tokenize.generate_tokens(lines.readline):
             if token.type == tokenize.COMMENT and guard in _EXCUSE.findall(token.string):
                 above = token.line.lstrip().startswith("#")
                 excused.add(token.start[0] + above)

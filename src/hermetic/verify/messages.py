@@ -37,7 +37,8 @@ def in_python(tree: ast.Module) -> Iterator[Message]:
 
 def _called(line: int, function: str, arguments: list[str | None]) -> Iterator[Message]:
     if kind := _FUNCTION.fullmatch(function):
-        context, text, *_ = [*([] if kind["context"] else [None]), *arguments, None, None]
+        first, second = [*arguments, None, None][:2]
+        context, text = (first, second) if kind["context"] else (None, first)
         if text and (context or not kind["context"]):
             yield Message(line, context, text, bool(kind["plural"]))
 

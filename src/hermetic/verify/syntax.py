@@ -1,6 +1,7 @@
 """The project's Python files as trees, for the steps that read code without running it."""
 
 import ast
+import platform
 import re
 import warnings
 from collections.abc import Iterable, Iterator
@@ -40,7 +41,7 @@ def trees(
             findings.append(
                 HermeticError(
                     "X_SOURCE_UNREADABLE",
-                    f"{name} cannot be read as Python: {why}",
+                    f"{name} cannot be read as Python {platform.python_version()}: {why}",
                     "correct it and save it as UTF-8, or list it in this step's `exempt`",
                     at=f"{name}:{getattr(error, 'lineno', None) or 1}",
                 )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from hermetic.errors import HermeticError
 from hermetic.verify import guarding, tools
@@ -25,7 +26,9 @@ def run(context: Context) -> Outcome:
 def _lint_imports(box: tools.Toolbox) -> list[HermeticError]:
     # It has no JSON, and wraps its text to the terminal's width.
     done = box.run("lint-imports", "--no-cache", package="import-linter", COLUMNS="1000")
-    text = "\n".join(line.rstrip() for line in done.stdout.splitlines())
+    logo = re.compile("[\u2500-\u257f]{3}")
+    text = "\n".join(line.rstrip() for line in done.stdout.splitlines() if not logo.search(line))
+    done = replace(done, stdout=re.sub(r"\n{3,}", "\n\n", text))
     if not (counts := re.search(r"^Contracts: (\d+) kept, (\d+) broken", text, re.M)):
         raise tools.failed("lint-imports", done)
     if counts.groups() == ("0", "0"):

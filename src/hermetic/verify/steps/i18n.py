@@ -73,7 +73,7 @@ def _serves(catalog: str, wanted: str) -> bool:
 
 def _languages(name: str, tree: ast.Module) -> dict[str, str]:
     """The codes of a LANGUAGES that is written out, as Django's and Flask's settings have it."""
-    found = {}
+    found: dict[str, str] = {}
     for target, content in syntax.assignments(ast.walk(tree)):
         if target == "LANGUAGES":
             items = content.keys if isinstance(content, ast.Dict) else getattr(content, "elts", [])

@@ -14,7 +14,7 @@ _LOCKERS = {
     # A lock that is up to date needs no resolving, so having to resolve shows that it is stale.
     "uv": ("lock --locked --offline", "needs to be updated|No solution found"),
     "poetry": ("check --lock", "changed significantly|not consistent"),
-    "pdm": ("lock --check", r"does ?n.t match|does not satisfy|out of date|\A\s*\Z"),
+    "pdm": ("lock --check", r"does ?n.t (?:match|satisfy)|\A\s*\Z"),
 }
 
 

@@ -24,6 +24,9 @@ def _error(tool: str, at: str, message: str, rule: str | None, hint: str = "") -
 
 def _mypy(box: Toolbox) -> list[HermeticError]:
     done = box.run("mypy", "--output=json", *(() if _mypy_has_targets(box) else (".",)))
+    if re.search(r"^(?:\.?mypy\.ini|setup\.cfg|pyproject\.toml): (?!note)", done.stderr, re.M):
+        # It goes on without the settings that it cannot read, and so checks less.
+        raise tools.failed("mypy", done)
     try:
         reports = [json.loads(line) for line in done.stdout.split("\n") if line.startswith("{")]
         found = [
