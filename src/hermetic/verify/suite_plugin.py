@@ -27,7 +27,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     """Python 3.11 has room for one tracer, so pytest-cov rests while the gate measures."""
     options = early_config.known_args_namespace
     if options.hermetic_measured:
-        options.no_cov = True
+        options.cov_source = []  # Its own --no-cov fails each test that is marked no_cover.
     return (yield)
 
 
