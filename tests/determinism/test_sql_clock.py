@@ -111,7 +111,10 @@ FORMS = """
         subprocess.run([os.environ["PSQL"], "-v", "ON_ERROR_STOP=1", "-c", '''
             create table later (n int, at timestamptz default current_timestamp(1),
                 check (at::date = current_date));
-            create view later_view as select localtimestamp(0)::timestamptz as at
+            create view later_view as select localtimestamp(0)::timestamptz as at;
+            create table split (n int, at timestamptz) partition by list (n);
+            create table part partition of split default;
+            alter table split alter at set default current_timestamp
         '''], check=True)
 
     @pytest.mark.parametrize("again", range(2))
@@ -119,6 +122,7 @@ FORMS = """
         now = clock.advance("2d")
         assert db.value("insert into later default values returning at") == now
         assert db.value("table later_view") == now
+        assert db.value("insert into part default values returning at") == now
         with db.checkpoint():
             db.sql("alter table things add x int")
         assert db.value("select now()") == now

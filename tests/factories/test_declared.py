@@ -203,18 +203,11 @@ def test_a_column():
 def test_a_refused_row():
     users.create(**secrets(), role="king")
 """
-HOOK = """
-from hermetic.database.rows import explain
-
-def pytest_assertrepr_compare(op, left, right):
-    return explain(op, left, right)
-"""
 
 
 def test_declared_factories_and_seeds(project):
     project.schema(SCHEMA)
     project.write("seeds.py", SEEDS)
-    project.write("conftest.py", HOOK)
     project.write("test_it.py", SUITE)
     project.write("test_failing.py", FAILING)
     output = project.pytest("-vv").expect(passed=13, failed=4).output

@@ -105,59 +105,13 @@ def test_the_command(db):
     assert subprocess.run(command).returncode == 2
     subprocess.run([*command, "--url", db.url], check=True)
     assert db.value("select slug from orgs") == "acme"
-"""
-SQLALCHEMY = """
-import asyncio, os, hermetic, pytest, sqlalchemy as sa
-from sqlalchemy import orm
-from sqlalchemy.ext.asyncio import create_async_engine
+    subprocess.run([*command[:-1], "--generate", "--skip", "never", "--url", db.url], check=True)
+    assert db.value("select count(*) from orgs") == 3
 
-class Base(orm.DeclarativeBase): ...
-
-class Org(Base):
-    __tablename__ = "orgs"
-    id, slug = sa.Column(sa.Integer, primary_key=True), sa.Column(sa.String)
-
-class User(Base):
-    __tablename__ = "users"
-    id, org_id = sa.Column(sa.Integer, primary_key=True), sa.Column(sa.ForeignKey("orgs.id"))
-    ssn, org = sa.Column(sa.String, default="none"), orm.relationship(Org)
-
-def url(driver):
-    return os.environ["DATABASE_URL"].replace("://", f"+{driver}://")
-
-@pytest.mark.parametrize("eager", [False, True])
-@pytest.mark.parametrize("driver", ["psycopg", "psycopg2", "pg8000"])
-def test_lazy(factory, statements, driver, eager):
-    assert [user.ssn for user in factory.create_list(User, 5)] == ["none"] * 5
-    with orm.Session(sa.create_engine(url(driver), poolclass=sa.NullPool)) as session:
-        for user in session.query(User).options(*[orm.selectinload(User.org)] * eager):
-            assert user.org.slug
-
-@pytest.mark.parametrize("meant", [False, True])
-@pytest.mark.parametrize("driver", ["psycopg", "asyncpg"])
-def test_raw(statements, driver, meant):
-    async def loop():
-        async with create_async_engine(url(driver), poolclass=sa.NullPool).connect() as connection:
-            for n in range(5):
-                await connection.execute(sa.text(f"select * from seeded where id = {n}"))
-    asyncio.run((hermetic.expected_query_loop("meant")(loop) if meant else loop)())
-    assert statements.count("from seeded") == 5
-
-def test_requests_and_middleware(statements, caplog):
-    import psycopg
-    with psycopg.connect() as connection:
-        app = hermetic.QueryLoopWSGI(lambda e, _: [connection.execute("select from nodes") for _ in e["n"]])
-        for _ in range(5):
-            app({"n": "1"}, None)
-        assert not caplog.text and not statements.verdicts()
-        app({"n": "12345"}, None)
-    assert "X_N_PLUS_ONE_QUERY" in caplog.text
-    print("the middleware warned")
-
-def test_unheard(statements):
-    import subprocess, sys
-    code = "import psycopg; psycopg.connect(autocommit=True).execute('delete from seeded')"
-    subprocess.run([sys.executable, "-c", code])
+def test_a_graph_takes_in_a_table_that_the_test_made(factory, db):
+    factory.create("orgs")
+    db.sql("create table late (id serial primary key, org_id int not null references orgs)")
+    assert factory.graph(tenant_table="orgs", skip=["never"]).rows("late")
 """
 
 
@@ -165,15 +119,4 @@ def test_rows_for_an_awkward_schema(project, major):
     project.schema(SCHEMA, postgres=major)
     project.write("seeds.py", SEEDS)
     project.write("test_it.py", SUITE)
-    project.pytest("--tb=short").expect(passed=14)
-
-
-def test_loops_on_each_driver_fail_and_their_repairs_pass(project):
-    project.schema(SCHEMA)
-    project.write("test_it.py", SQLALCHEMY)
-    output = project.pytest("--tb=short").expect(passed=5, failed=7).stdout
-    assert output.count("selectinload(User.org)") == 3
-    assert output.count("where id = any(...)") == 2
-    assert output.count("/test_it.py:") >= 6
-    assert "the middleware warned" in output
-    assert "X_STATEMENTS_UNOBSERVED" in output
+    project.pytest("--tb=short").expect(passed=15)

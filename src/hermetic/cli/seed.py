@@ -13,6 +13,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     what = parser.add_mutually_exclusive_group(required=True)
     what.add_argument("name", nargs="?", help="a seed that seeds.py declares")
     what.add_argument("--generate", action="store_true", help="add rows to every table instead")
+    parser.add_argument(
+        "--skip", action="append", default=[], metavar="TABLE", help="leave it out of --generate"
+    )
     parser.add_argument("--url", required=True, help="the database to write to; no other is used")
     parser.add_argument("--json", action="store_true", help="print one JSON document")
 
@@ -38,7 +41,7 @@ def run(options: argparse.Namespace) -> Result:
     try:
         with source.only(source.Source(PRIMARY, address, config.seed, config.now)):
             data = (
-                {"rows": Factories().graph().counts}
+                {"rows": Factories().graph(skip=options.skip).counts}
                 if options.generate
                 else {"labels": [*seeds.run(options.name).rows]}
             )

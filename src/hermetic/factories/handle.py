@@ -51,7 +51,8 @@ class Factories:
         """Rows for every table, not yet written. See `Graph` for the options."""
         __tracebackhide__ = True
         found = source.of(self._database)
-        return found.retrying(lambda: Graph(found, **options))
+        found.reread()  # A table that the test has made would otherwise be left out.
+        return Graph(found, **options)
 
     def graph(self, **options: Any) -> Graph:
         """Store rows for every table, for each tenant."""

@@ -39,11 +39,11 @@ class Source:
     @property
     def catalog(self) -> Catalog:
         if self._catalog is None:
-            self._reread()
+            self.reread()
         assert self._catalog is not None
         return self._catalog
 
-    def _reread(self) -> bool:
+    def reread(self) -> bool:
         """Whether the schema has changed."""
         try:
             [[document]] = self.own.run(catalog.QUERY)[1]
@@ -65,7 +65,7 @@ class Source:
         try:
             return action()
         except HermeticError as error:
-            if not self._reread():
+            if not self.reread():
                 raise error.with_traceback(None) from None
         return action()
 

@@ -89,3 +89,9 @@ def _expect_to_hear(item: pytest.Item) -> Callable[[], None]:
             )
 
     return check
+
+
+def pytest_assertrepr_compare(op: str, left: object, right: object) -> list[str] | None:
+    from hermetic.database.rows import explain
+
+    return explain(op, left, right)

@@ -129,10 +129,22 @@ update pg_proc set prosqlbody = information_schema._hermetic_followed(prosqlbody
 where proname = 'age' and pronamespace = 'pg_catalog'::regnamespace;
 
 create function information_schema._hermetic_follow() returns event_trigger
-language plpgsql security definer set search_path = pg_catalog as $$
+language plpgsql security definer set search_path = pg_catalog
+set enable_seqscan = off set plan_cache_mode = force_generic_plan as $$
 declare
     place record;
+    touched oid[];
 begin
+    -- Migrations send these by the thousand, so they look at their own tables and those below only.
+    if tg_tag in ('CREATE TABLE', 'ALTER TABLE', 'CREATE TRIGGER') then
+        touched := array(
+            with recursive family (rel) as (
+                select case when classid = 'pg_trigger'::regclass
+                    then (select tgrelid from pg_trigger where oid = objid) else objid end
+                from pg_event_trigger_ddl_commands()
+                union select inhrelid from family join pg_inherits on inhparent = rel
+            ) select rel from family);
+    end if;
     for place in
         with trees (catalog, id, field, tree, rel, version) as not materialized (
             select 'pg_attrdef', oid, 'adbin', adbin, adrelid, xmin from pg_attrdef
@@ -142,11 +154,14 @@ begin
             union all select 'pg_policy', oid, 'polqual', polqual, polrelid, xmin from pg_policy
             union all select 'pg_policy', oid, 'polwithcheck', polwithcheck, polrelid, xmin from pg_policy
             union all select 'pg_trigger', oid, 'tgqual', tgqual, tgrelid, xmin from pg_trigger
-            union all select 'pg_type', oid, 'typdefaultbin', typdefaultbin, 0, xmin from pg_type
-            union all select 'pg_proc', oid, 'prosqlbody', prosqlbody, 0, xmin from pg_proc
-            union all select 'pg_proc', oid, 'proargdefaults', proargdefaults, 0, xmin from pg_proc
-        ) select catalog, id, field, rel from trees
-        where id >= 16384 and tree is not null
+            union all select 'pg_type', oid, 'typdefaultbin', typdefaultbin, 0::oid, xmin from pg_type
+            union all select 'pg_proc', oid, 'prosqlbody', prosqlbody, 0::oid, xmin from pg_proc
+            union all select 'pg_proc', oid, 'proargdefaults', proargdefaults, 0::oid, xmin from pg_proc
+        ) select catalog, id, field, rel from (
+            select * from trees where touched is null and id >= 16384
+            union all select * from trees where touched is not null and rel = any(touched)
+        ) recent
+        where tree is not null
           and case when age(version) <= 0 then tree::text ~ 'SQLVALUEFUNCTION :op [0-8] ' end
     loop
         execute format('update %I set %2$I = information_schema._hermetic_followed(%2$I) where oid = %3$s',
