@@ -29,8 +29,8 @@ def suite(project):
     [
         ("", 3),
         ("unit --workers 1", 1),
-        ("contract -- -s", 2),
-        ("contract -- -k both test_suite.py", 1),
+        ("contract -- -s", 1),
+        ("job -- -k both test_suite.py", 1),
         ("contract -- -m 'not job'", 1),
     ],
 )

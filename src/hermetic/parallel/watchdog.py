@@ -49,9 +49,12 @@ class Board:
 
         self._dump.seek(0)
         dump = self._dump.readall().decode("unicode_escape", "replace")
-        self._dump.truncate(self._dump.seek(0))
+        self.clear_dump()
         frames = re.findall(r'^  File "(.*)", line (\d+)', dump, re.M)
         return next((f"{file}:{n}" for file, n in frames if not callsite.is_library(file)), None)
+
+    def clear_dump(self) -> None:
+        self._dump.truncate(self._dump.seek(0))
 
     def error(self, at: str | None, more: str = "") -> "HermeticError":
         from hermetic.errors import HermeticError
@@ -93,6 +96,7 @@ class Watchdog:
     def _stop(self, turn: float) -> None:
         """Gently first: a query that is cancelled leaves its driver fit for the next test."""
         cells = self._cells
+        self._board.clear_dump()
         cells[LATE] = turn
         self._signal(turn, INTERRUPT)
         if not self._lasts(turn, 2 * _TICK):
