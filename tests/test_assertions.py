@@ -205,28 +205,23 @@ from django.contrib.contenttypes.models import ContentType
 """
 
 
-@pytest.mark.parametrize("plugin", ["asyncio", "anyio"])
-def test_shared_examples_are_ordinary_tests_that_name_subject_and_contract(project, plugin):
-    project.schema(
-        "create table people (id int, ssn text); comment on column people.ssn is 'Sensitive'"
-    )
-    project.write("test_stores.py", STORES.replace("MARK", plugin))
-    others = project.environment["PYTEST_ADDOPTS"].replace(f"-p no:{plugin}", "")
-    loops = ["-o", "asyncio_default_fixture_loop_scope=function"] if plugin == "asyncio" else []
-    run = project.pytest("-v", *loops, PYTEST_ADDOPTS=others).expect(passed=10, failed=3)
-    assert "test_stores.py::TestStores::a_store::in_memory::keeps[a] PASSED" in run.stdout
-    assert "FAILED test_stores.py::TestStores::a_store::forgetful::keeps_on_a_loop" in run.stdout
-    assert len(re.findall(r"^E +subject: forgetful, contract: a store", run.stdout, re.M)) == 3
-    assert "shared.py" not in run.stdout
-
-
-def test_rows_in_a_project_and_one_example_by_its_id(project):
+def test_shared_examples_are_ordinary_tests_that_name_subject_and_contract(project):
     project.schema(
         "create table people (id int, ssn text); comment on column people.ssn is 'Sensitive'"
     )
     project.write("test_rows.py", ROWS)
-    project.write("test_stores.py", STORES.replace("MARK", "contract"))
-    one = "test_stores.py::TestStores::a_store::in_memory::keeps[b]"
-    run = project.pytest("test_rows.py", one, "--showlocals").expect(passed=2, failed=1)
+    for plugin in ("asyncio", "anyio"):
+        project.write(f"test_{plugin}_stores.py", STORES.replace("MARK", plugin))
+    project.write("test_one.py", STORES.replace("MARK", "anyio"))
+    others = re.sub("-p no:(asyncio|anyio)", "", project.environment["PYTEST_ADDOPTS"])
+    chosen = ["test_rows.py", "test_asyncio_stores.py", "test_anyio_stores.py"]
+    chosen.append("test_one.py::TestStores::a_store::in_memory::keeps[b]")
+    options = ["-v", "--showlocals", "-o", "asyncio_default_fixture_loop_scope=function"]
+    run = project.pytest(*options, *chosen, PYTEST_ADDOPTS=others).expect(passed=22, failed=7)
+    assert (
+        "test_anyio_stores.py::TestStores::a_store::forgetful::keeps_on_a_loop FAILED" in run.stdout
+    )
+    assert len(re.findall(r"^E +subject: forgetful, contract: a store", run.stdout, re.M)) == 6
+    assert "shared.py" not in run.stdout
     assert "ssn: differs, and is sensitive" in run.stdout
     assert "abab" not in run.output

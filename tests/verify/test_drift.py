@@ -138,18 +138,13 @@ def test_each_incomplete_downgrade_is_found_and_hides_no_other(project):
 def test_alembics_heads_and_models(project):
     alembic(project, models='__import__("models").metadata')
     models = "import sqlalchemy as sa\nmetadata = sa.MetaData()\nsa.Table('t', metadata, {})\n"
-    project.write("models.py", models.format("sa.Column('id', sa.Integer)"))
+    columns = "sa.Column('id', sa.BigInteger), sa.Column('n', sa.Text, index=True)"
+    project.write("models.py", models.format(columns))
     revision(project, "a", None, "create table t (id int)", "drop table t")
     for name in "bc":
         revision(project, name, "a", "select 1", "select 1")
-    [heads] = drift(project)[1]
+    heads, found = drift(project)[1]
     assert heads["code"] == "X_MIGRATION_HEADS"
-    follow(project, heads["fix"])
-    project.write(
-        "models.py",
-        models.format("sa.Column('id', sa.BigInteger), sa.Column('n', sa.Text, index=True)"),
-    )
-    [found] = drift(project)[1]
     assert found["code"] == "X_DB_DRIFT"
     for said in (
         "add column t.n",
@@ -157,7 +152,7 @@ def test_alembics_heads_and_models(project):
         "add index ix_t_n on t (n)",
     ):
         assert said in found["cause"]
-    follow(project, found["fix"])
+    follow(project, f"{heads['fix']} && {found['fix']}")
     assert drift(project)[0]["note"] == "5 of 5 migrations reversible"
     assert drift(project)[0]["note"] == "5 of 5 migrations reversible, as proven before"
 
