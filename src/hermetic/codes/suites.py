@@ -15,8 +15,8 @@ CODES = {
         "Add the `coverage` line that the message gives under [tool.hermetic.verify].",
     ),
     "X_COVERAGE_UNMEASURED": (
-        "Coverage could not be measured: no unit test ran, there is no source, or a source file "
-        "is not valid Python.",
+        "Coverage could not be measured: no unit test ran, there is no source, a source file "
+        "is not valid Python, or another tracer took the place of the recorder.",
         "Restore the tests, correct `source`, or list the file in `exclude` with a reason.",
     ),
     "X_VERIFY_SUITE_INCOMPLETE": (

@@ -5,6 +5,7 @@ from collections.abc import Generator
 
 import pytest
 
+from hermetic.errors import HermeticError
 from hermetic.verify.coverage.recorder import NAME
 
 # What they run depends on an earlier run, or is no test at all.
@@ -40,15 +41,22 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 class _Measured:
-    def pytest_runtest_logstart(self) -> None:
-        self._check()
-
     def pytest_runtest_makereport(self) -> None:
-        self._check()
+        _recording()
 
-    def _check(self) -> None:
-        recorder = sys.modules.get(NAME)
-        if not (recorder and recorder.recording()):
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_teardown(self) -> Generator[None]:
+        yield
+        if not _recording():
             tracer = sys.gettrace()
             why = f"{tracer!r} has taken its place" if tracer else "it did not start"
-            pytest.exit(f"coverage is not being recorded in this process: {why}")
+            raise HermeticError(
+                "X_COVERAGE_UNMEASURED",
+                f"coverage is not being recorded in this process: {why}",
+                "restore the earlier tracer after any sys.settrace(), and keep PYTHONPATH for workers",
+            )
+
+
+def _recording() -> bool:
+    recorder = sys.modules.get(NAME)
+    return bool(recorder and recorder.recording())
