@@ -1,6 +1,7 @@
 """Each page's examples are one project, and its links lead somewhere."""
 
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -54,3 +55,8 @@ def test_links_lead_to_a_file_and_a_heading():
                 assert anchor in [
                     re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings
                 ]
+
+
+def test_the_page_of_error_codes_is_up_to_date():
+    script = runpy.run_path(str(ROOT / "scripts/errors_page.py"))
+    assert script["PAGE"].read_text() == script["page"](), "run scripts/errors_page.py"

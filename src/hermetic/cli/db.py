@@ -8,10 +8,11 @@ from tempfile import TemporaryFile
 from typing import IO
 
 from hermetic import redact
-from hermetic.cli import foreground, seed
+from hermetic.cli import seed
 from hermetic.cli.result import Result, project
 from hermetic.config import PRIMARY
 from hermetic.errors import HermeticError, nearest, tail
+from hermetic.parallel import foreground
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
