@@ -1,6 +1,5 @@
-"""Time each file and weigh each worker, for this run's scheduler and for later runs."""
+"""Time each file and weigh a worker, for later runs to plan by."""
 
-import resource
 from collections import Counter, defaultdict
 from contextlib import suppress
 from time import perf_counter
@@ -13,8 +12,7 @@ from hermetic.parallel import timings
 from hermetic.plugin import STARTED
 from hermetic.plugin.choosing import CHOICE
 
-_WEIGH_EVERY = 1.0  # Seconds. A shorter run is not worth importing psutil for.
-_GROWTH = 1.05
+WEIGH_EVERY = 1.0  # Seconds. A shorter run is not worth importing psutil for.
 
 STARTUP = pytest.StashKey[float]()
 SIZE = pytest.StashKey[int]()
@@ -34,34 +32,6 @@ def weigh() -> int:
                     memory = process.memory_info()
                 total += getattr(memory, "pss", memory.rss)
     return total
-
-
-class Reporting:
-    """A worker's side of the channel to its controller."""
-
-    def __init__(self, channel: Any) -> None:
-        self._channel = channel
-        self._weighed, self._peak = 0.0, 0
-
-    def pytest_collectstart(self, collector: pytest.Collector) -> None:
-        if isinstance(collector, pytest.File):
-            self._channel.send({"collecting": collector.nodeid})
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_collection_finish(self, session: pytest.Session) -> None:
-        """Ahead of xdist's own message, on which the controller starts to schedule."""
-        tests, tally, sizes = session.config.stash[CHOICE]
-        choice = ([tuple(test) for test in tests], tally, sizes)
-        size, startup = weigh(), perf_counter() - STARTED
-        self._channel.send(
-            {"choice": choice, "startup": startup, "fresh": size, "size": size, "collecting": ""}
-        )
-
-    def pytest_runtest_logfinish(self) -> None:
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        if peak > self._peak * _GROWTH or perf_counter() > self._weighed + _WEIGH_EVERY:
-            self._channel.send({"size": weigh()})
-            self._weighed, self._peak = perf_counter(), peak
 
 
 class Recording:
@@ -95,7 +65,7 @@ class Recording:
         for (kind, file), count in ran.items():
             whole = choice.sizes.get((kind, file), count)
             kinds.setdefault(kind, {})[file] = took[kind, file] * whole / count
-        if SIZE not in stash and sum(took.values()) > _WEIGH_EVERY:
+        if SIZE not in stash and sum(took.values()) > WEIGH_EVERY:
             stash[SIZE] = weigh()
         timings.record(
             timings.Timings(self._root, kinds, stash.get(STARTUP, None), stash.get(SIZE, None))

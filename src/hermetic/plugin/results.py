@@ -36,6 +36,11 @@ def fail_with(report: Report, errors: Sequence[HermeticError]) -> None:
     _note(report, errors)
 
 
+def replace_failure(report: Report, error: HermeticError) -> None:
+    report.longrepr = str(error)
+    _note(report, [error])
+
+
 def _add_swallowed(report: Report) -> None:
     if errors := ledger.take():
         shown = report.longreprtext if report.failed else ""

@@ -55,6 +55,7 @@ def activate(config: pytest.Config) -> None:
         patching.lead()
         _heed_pytest_django(config)
         idle = any(getattr(options, name, False) for name in _RUNS_NO_TEST)
+        running.require_a_worker(options)
         controller = _is_controller(options)
         supervisor = Supervisor(_no_kernel_layer(project))
         config.add_cleanup(supervisor.abandon)
