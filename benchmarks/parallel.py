@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from itertools import pairwise
 from pathlib import Path
 
 from workload import SEED, median, report, schema, timed, write_project
@@ -69,7 +70,7 @@ def long_suite():
         run(root)
         wall, cpu, own, servers = zip(*json.loads((root / "samples.json").read_text()), strict=True)
     for name, clock in (("time", wall), ("CPU time", cpu)):
-        each = [after - before for before, after in zip(clock, clock[1:], strict=False)]
+        each = [after - before for before, after in pairwise(clock)]
         report(f"{name} of an early test among 20,000", median(each[:5]), "ms")
         report("  of a late one, over that", median(each[-5:]) / median(each[:5]), "x", "about 1")
     for name, sizes in (("pytest's", own), ("its servers'", servers)):
