@@ -188,8 +188,25 @@ def test_each_was_cleaned_up():
     assert log == ["sync"] * 3 + ["async"] * 3
 """
 ROWS = """
+import os
 import django.conf
 import hermetic
+import pytest
+
+@pytest.mark.parametrize("way", ["row", "record", "returned", "written"])
+def test_a_comment_is_heeded_with_no_factory(db, way):
+    db.sql(f"create table t ({way} text); comment on column t.{way} is 'sensitive'")
+    def insert():
+        return db.sql("insert into t values (%s) returning *", "private" + os.urandom(8).hex())
+    if way in ("row", "record"):
+        rows = insert()
+        shown = repr(rows if way == "row" else db.changes()[0].after)
+    else:
+        with pytest.raises(hermetic.HermeticError, match="X_TEST_NONDETERMINISTIC") as caught:
+            hermetic.assert_deterministic(lambda: insert()[: way == "returned"])
+        shown = str(caught.value)
+        assert ("result[0]" in shown) == (way == "returned")
+    assert ("***" in shown, "private" in shown) == (True, False)
 
 def test_a_comment_marks_a_column(db):
     db.sql("insert into people values (1, repeat('a' || 'b', 4)), (2, null)")
@@ -217,7 +234,7 @@ def test_shared_examples_are_ordinary_tests_that_name_subject_and_contract(proje
     chosen = ["test_rows.py", "test_asyncio_stores.py", "test_anyio_stores.py"]
     chosen.append("test_one.py::TestStores::a_store::in_memory::keeps[b]")
     options = ["-v", "--showlocals", "-o", "asyncio_default_fixture_loop_scope=function"]
-    run = project.pytest(*options, *chosen, PYTEST_ADDOPTS=others).expect(passed=22, failed=7)
+    run = project.pytest(*options, *chosen, PYTEST_ADDOPTS=others).expect(passed=26, failed=7)
     assert (
         "test_anyio_stores.py::TestStores::a_store::forgetful::keeps_on_a_loop FAILED" in run.stdout
     )

@@ -1,6 +1,7 @@
 """End a process together with all that it started."""
 
 import os
+import signal
 import sys
 import time
 from contextlib import suppress
@@ -38,6 +39,12 @@ def end(leader: int) -> None:
             known.update(alive)
             time.sleep(0.02)
         root.kill()
+
+
+def end_group(leader: int) -> None:
+    """Kill what remains of the group of a leader that is gone."""
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signal.SIGKILL)
 
 
 def _is_alive(process: psutil.Process) -> bool:

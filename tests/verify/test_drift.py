@@ -4,6 +4,9 @@ import re
 import sys
 from pathlib import Path
 
+import psycopg
+import stand_in
+
 MARKS = "[tool.hermetic.verify.drift]\n"
 
 
@@ -185,8 +188,7 @@ def migration(project, name, parent, operation):
     )
 
 
-def test_django(project):
-    project.configure('[tool.hermetic.database]\nmigrate = "django"\n')
+def django(project, aliases):
     project.write(
         "manage.py",
         """\
@@ -198,17 +200,22 @@ def test_django(project):
     )
     project.write(
         "settings.py",
-        """\
+        f"""\
         INSTALLED_APPS = ["django.contrib.contenttypes", "shop"]
-        DATABASES = {"default": {"ENGINE": "django.db.backends.postgresql", "NAME": "real"}}
+        DATABASES = {{n: {{"ENGINE": "django.db.backends.postgresql", "NAME": n}} for n in {aliases}}}
         DEFAULT_AUTO_FIELD = "django.db.models.AutoField"
         """,
     )
     for name in ("__init__.py", "migrations/__init__.py"):
         project.write(f"shop/{name}", "")
+    project.write("shop/data.py", "def back(apps, editor): pass\n")
+
+
+def test_django(project):
+    project.configure('[tool.hermetic.database]\nmigrate = "django"\n')
+    django(project, ["default"])
     models = "from django.db import models\nclass Item(models.Model):\n    n = models.TextField(null=True)\n"
     project.write("shop/models.py", models)
-    project.write("shop/data.py", "def back(apps, editor): pass\n")
     migration(
         project,
         "0001_a",
@@ -269,3 +276,35 @@ def test_nothing_to_check_is_skipped_and_a_blank_mark_is_red(project):
     run = project.hermetic("verify", "--only", "drift")
     assert run.status
     assert re.search("X_CONFIG_INVALID: .*irreversible.a needs a reason", run.output)
+
+
+def test_a_downgrade_cannot_reach_the_server_of_test_database_url(project):
+    alembic(project)
+    env = project.root / "migrations/env.py"
+    env.write_text(env.read_text().replace("DATABASE_URL", "TEST_DATABASE_URL"))
+    create = "do $$ begin create role clerk; exception when duplicate_object then null; end $$"
+    revision(project, "a", None, create, "drop role clerk")
+    roles = "select oid from pg_roles where rolname = 'clerk'"
+    with stand_in.running("18") as server, psycopg.connect(server.url(), autocommit=True) as theirs:
+        theirs.execute("create role clerk")
+        before = theirs.execute(roles).fetchall()
+        step, findings = drift(project, TEST_DATABASE_URL=server.url())
+        assert (step["status"], findings) == ("passed", [])
+        revision(project, "b", "a", "select 1 / 0", "select 1")
+        [found] = drift(project, TEST_DATABASE_URL=server.url())[1]
+        assert "a private server even with TEST_DATABASE_URL" in found["cause"]
+        assert theirs.execute(roles).fetchall() == before
+
+
+def test_each_of_two_databases_is_walked(project):
+    project.configure(
+        '[tool.hermetic.database]\nmigrate = "django"\n'
+        '[tool.hermetic.databases.audit]\nmigrate = "django"\n'
+    )
+    django(project, ["default", "audit"])
+    only_audit = "lambda apps, editor: 1 / (editor.connection.alias != 'audit')"
+    migration(project, "0001_a", None, f"m.RunPython(m.RunPython.noop, {only_audit})")
+    project.write("shop/models.py", "from django.db import models\nclass A(models.Model): pass\n")
+    drifted, found = drift(project)[1]
+    assert drifted["code"] == "X_DB_DRIFT"
+    assert found["cause"].startswith("shop.0001_a is not reversible on audit: going down raised")

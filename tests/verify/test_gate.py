@@ -166,9 +166,32 @@ def test_a_gate_holds_its_slot_until_it_dies_and_leaves_nothing_running(shop, tm
 
 
 def test_a_step_that_dies_is_red(shop):
-    shop.write("guards/die.py", "import os\ndef check(path, tree):\n    os.kill(os.getpid(), 9)\n")
+    shop.write(
+        "guards/die.py", HANG.replace("\n    time.sleep(300)", "\n    os.kill(os.getpid(), 9)")
+    )
     run = shop.hermetic("verify", "--only", "boundaries", "--json")
     assert (run.status, codes(run)) == (1, ["X_VERIFY_STEP_CRASHED"])
+    _, child, daemon = hung_processes(shop)
+    os.kill(daemon, signal.SIGKILL)  # With no parent and no group, nothing leads to it.
+    until(lambda: not alive(child))
+
+
+def test_a_step_leaves_no_process_and_no_secret_of_the_environment(shop):
+    shop.write(
+        "tests/test_one.py",
+        """
+        import os, pathlib
+
+        def test_it():
+            left = [os.posix_spawnp("sleep", ["sleep", "300"], os.environ, setsid=s) for s in (0, 1)]
+            pathlib.Path("../pids").write_text(" ".join(map(str, left)))
+            assert os.environ["VENDOR_API_KEY"] == ""
+        """,
+    )
+    run = shop.hermetic("verify", "--only", "unit", "--json", VENDOR_API_KEY="made-up&key-1")
+    assert codes(run) == ["X_TEST_FAILED"]
+    assert "made-up" not in run.output + (shop.root / ".hermetic/junit.xml").read_text()
+    assert not any(map(alive, hung_processes(shop)))
 
 
 def test_shards_merge_only_when_all_are_there_and_from_these_sources(shop):

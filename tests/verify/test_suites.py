@@ -121,3 +121,18 @@ def test_shards_must_agree_and_add_up(suite):
     assert judged(collected="b") == ["the shards collected different job tests (4, 4)"]
     assert judged(total=0, selected=0) == ["the shards collected different job tests (4, 0)"]
     assert judged(selected=1) == ["the shards ran 3 of 4 job tests"]
+
+
+def test_a_whole_gate_lists_the_cassettes_that_no_type_used(project):
+    project.configure("[tool.hermetic]\n")
+    empty = {"format": 1, "recorded_at": "2026-01-01T00:00:00+00:00", "entries": []}
+    for name in ("test_unit", "test_job", "orphan"):
+        project.write(f"tests/__cassettes__/{name}.json", json.dumps(empty))
+    test = "def test_{0}(network):\n    with network.cassette('test_{0}'): pass\n".format
+    project.write(
+        "tests/test_it.py", f"import pytest\n{test('unit')}@pytest.mark.job\n{test('job')}"
+    )
+    output = project.hermetic("verify").stdout
+    assert "no test used:\n  tests/__cassettes__/orphan.json\n\n" in output, output
+    project.write("tests/test_more.py", "import pytest\ndef test_it(): pytest.skip('not here')\n")
+    assert "no test used" not in project.hermetic("verify").stdout

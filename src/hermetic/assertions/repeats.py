@@ -11,10 +11,13 @@ from typing import Any, TypeVar, overload
 from uuid import uuid4
 
 from hermetic import redact, sandbox
+from hermetic.database import sensitive
+from hermetic.database.rows import Row
 from hermetic.errors import HermeticError
 
 _T = TypeVar("_T")
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
+_NAMES = re.compile(r"(?<=\[')[^']*|(?<=\.)\w+")
 _DEEPEST = 200
 _WIDEST = 200
 
@@ -89,11 +92,14 @@ def _compare(first: _Run, second: _Run) -> Any:
     for one, other in zip_longest(first.facts, second.facts, fillvalue=("", "nothing more")):
         if one != other:
             lines = [f"the two runs first differ at {one[0] or other[0]}"]
+            sensitive.unread = True
             pairs = enumerate(zip_longest(one[1], other[1]))
             start = max(0, next((n for n, (a, b) in pairs if a != b), 0) - _WIDEST // 2)
             for title, (path, shown) in (("first: ", one), ("second:", other)):
                 where = "" if one[0] == other[0] or not path else f"{path} = "
-                masked = str(redact.value(path, shown))
+                masked = shown
+                for name in (path, *_NAMES.findall(path)):
+                    masked = str(sensitive.masked(name, masked))
                 cut = masked if masked == redact.MASK else masked[start : start + _WIDEST]
                 lines.append(f"{title} {where}{'...' if start else ''}{cut}")
             fix = "look for `secrets`, os.urandom, perf_counter, a thread, a cache or a counter"
@@ -108,7 +114,9 @@ def _flatten(path: str, value: Any, within: tuple[int, ...]) -> Iterator[tuple[s
     if id(value) in within:
         return
     parts: Any
-    if isinstance(value, Mapping):
+    if isinstance(value, Row):  # Its repr hides some columns.
+        parts = ((f"[{name!r}]", value[name]) for name in Row.keys(value))
+    elif isinstance(value, Mapping):
         parts = ((f"[{key!r}]", item) for key, item in value.items())
     elif isinstance(value, list | tuple):
         parts = ((f"[{number}]", item) for number, item in enumerate(value))

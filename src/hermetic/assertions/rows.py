@@ -5,6 +5,7 @@ from dataclasses import fields, is_dataclass
 from typing import Any
 
 from hermetic import redact
+from hermetic.database import sensitive
 from hermetic.database.rows import Row
 from hermetic.errors import HermeticError, nearest
 
@@ -31,7 +32,7 @@ def assert_row_equal(actual: object, expected: object, *, ignore: Iterable[str] 
         and not (name in ours and name in theirs and _same(ours[name], theirs[name]))
     ]
     if differing:
-        _learn_sensitive_columns()
+        sensitive.unread = True  # A model's instance has not said so.
         lines = "".join(f"\n{name}: {_difference(name, ours, theirs)}" for name in differing)
         fix = (
             f"correct the code or the expected row, or pass ignore={sorted({*ignored, *differing})}"
@@ -68,9 +69,9 @@ def _same(one: Any, other: Any) -> bool:
 def _difference(name: str, ours: dict[str, Any], theirs: dict[str, Any]) -> str:
     if name not in ours or name not in theirs:
         return f"only the {'actual' if name in ours else 'expected'} row has it"
-    if redact.value(name, "") == redact.MASK:
+    if sensitive.masked(name, "") == redact.MASK:
         return "differs, and is sensitive"
-    one, other = (repr(redact.value(name, side[name])) for side in (ours, theirs))
+    one, other = (repr(sensitive.masked(name, side[name])) for side in (ours, theirs))
     if one == other:
         return "differs in a part that is not shown"
     same = next(
@@ -82,22 +83,3 @@ def _difference(name: str, ours: dict[str, Any], theirs: dict[str, Any]) -> str:
         f"{'...' if start else ''}{text[start : start + _WIDEST]}" for text in (one, other)
     )
     return f"is {one}, expected {other}"
-
-
-def _learn_sensitive_columns() -> None:
-    """Comments mark them, and nothing has read those unless a factory was used."""
-    from hermetic import sandbox
-    from hermetic.database.catalog import _SENSITIVE
-    from hermetic.postgres.connection import Connection
-
-    comments = """select attname::text, description from pg_description join pg_attribute
-        on (attrelid, attnum) = (objoid, objsubid) where classoid = 'pg_class'::regclass"""
-    try:
-        hosts = sandbox.active().hosts
-    except HermeticError:
-        return
-    for host in hosts.values():
-        with Connection(host.admin) as connection:
-            redact.sensitive.update(
-                n for n, said in connection.rows(comments) if _SENSITIVE.search(said)
-            )

@@ -24,9 +24,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Result:
-    from hermetic import outputs
-    from hermetic.verify import reports
+    from hermetic import outputs, redact
+    from hermetic.verify import cassettes, reports
 
+    for secret in redact.in_environment().values():  # CI keeps these reports, and shows them.
+        redact.remember(secret)
     config = project()
     records, data = _merge(config, options) if options.merge else _gate(config, options)
     if not config.sandbox:
@@ -43,6 +45,9 @@ def run(options: argparse.Namespace) -> Result:
         for finding in findings:
             print(reports.annotation(finding, config.root), file=sys.stderr)
     lines = list(reports.text(records, data.get("partial")))
+    if data["gate"] and (unused := cassettes.unused(config.root, records)):
+        data["unused_cassettes"] = unused
+        lines[-1:-1] = ["cassettes that no test used:", *(f"  {name}" for name in unused), ""]
     if data.get("pace", 1) > 1:
         lines.insert(-1, f"default deadlines were stretched {data['pace']}x for this machine")
     return Result(findings, data, lines, already_shown=True)

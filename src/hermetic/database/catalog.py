@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from hermetic import redact
+from hermetic.database import sensitive
 from hermetic.postgres.connection import identifier
 
 QUERY = Path(__file__).with_suffix(".sql").read_text(encoding="utf-8")
@@ -17,7 +17,6 @@ _NAME = re.compile(
     r"""'(?:[^']|'')*'|::[a-z_ ]+?(?=\W|$)|"((?:[^"]|"")+)"|([^\W\d][\w$]*+)(?!\()"""
 )
 _VOLATILE = re.compile(r"nextval\(|uuid\w*\(|random\(")
-_SENSITIVE = re.compile(r"\bsensitive\b", re.I)
 
 
 @dataclass(frozen=True)
@@ -226,8 +225,7 @@ class Catalog:
                 *(name, kind, max(modifier, kind.modifier), cast),
                 *(required or kind.required, default or kind.default, generated),
             )
-            if comment and _SENSITIVE.search(comment):
-                redact.sensitive.add(name)
+            sensitive.note(name, comment)
 
     def _checks(self) -> None:
         """A partitioned table takes on what its partitions declare, since its rows go there."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from hermetic import redact
+from hermetic.database import sensitive
 
 _own = object.__getattribute__  # Skips the search among columns.
 
@@ -15,6 +15,7 @@ class Row:
 
     def __init__(self, positions: Mapping[str, int], values: Sequence[Any]) -> None:
         self._positions, self._values = positions, tuple(values)
+        sensitive.unread = True
 
     def __getattribute__(self, name: str) -> Any:
         """Columns come first, so that one called `keys` is not hidden by the method."""
@@ -50,12 +51,16 @@ class Row:
         return hash(self._values)
 
     def __repr__(self) -> str:
-        columns = (f"{name}={redact.value(name, self[name])!r}" for name in self._positions)
+        columns = (f"{name}={sensitive.masked(name, self[name])!r}" for name in self._positions)
         return f"Row({', '.join(columns)})"
 
 
 class Record(dict[str, Any]):
     """A whole row as a dict, whose columns can be read as attributes too."""
+
+    def __init__(self, *columns: Any, **named: Any) -> None:
+        super().__init__(*columns, **named)
+        sensitive.unread |= bool(self)
 
     def __getattr__(self, name: str) -> Any:
         try:
@@ -69,7 +74,7 @@ class Record(dict[str, Any]):
         self[name] = value
 
     def __repr__(self) -> str:
-        return repr(redact.value("", self))
+        return repr(sensitive.masked("", self))
 
 
 def explain(operator: str, left: object, right: object) -> list[str] | None:
@@ -84,7 +89,7 @@ def explain(operator: str, left: object, right: object) -> list[str] | None:
     )
 
     def shown(side: dict[str, Any], name: str) -> str:
-        return repr(redact.value(str(name), side[name])) if name in side else "no such column"
+        return repr(sensitive.masked(str(name), side[name])) if name in side else "no such column"
 
     return ["the rows differ"] + [
         f"{name}: {shown(ours, name)} != {shown(theirs, name)}"

@@ -99,7 +99,7 @@ class Cluster:
         self.connection.rows(
             f"alter database {identifier(name)} allow_connections false connection limit {MARK}"
         )
-        self._end_sessions(name)
+        self.end_sessions(name)
 
     def rename(self, name: str, to: str) -> None:
         self.connection.rows(f"alter database {identifier(name)} rename to {identifier(to)}")
@@ -107,7 +107,7 @@ class Cluster:
     def drop(self, name: str) -> None:
         if name not in self.marked_databases():
             return
-        self._end_sessions(name)  # FORCE alone refuses a database with an active slot.
+        self.end_sessions(name)  # FORCE alone refuses a database with an active slot.
         drop = f"drop database if exists {identifier(name)}"
         try:
             self.connection.rows(f"{drop} with (force)")
@@ -116,7 +116,7 @@ class Cluster:
                 raise
             self.connection.rows(drop)  # An ordinary role may end autovacuum only this way.
 
-    def _end_sessions(self, name: str) -> None:
+    def end_sessions(self, name: str) -> None:
         """Postgres looks again for a database's sessions only every 100 ms. Look more often."""
         sessions = "from pg_stat_activity where datname = $1 and usename is not null"
         for _ in range(1000):

@@ -90,7 +90,7 @@ def _command(
             # Bytecode is checked by whole seconds and size, and so can hide a quick edit.
             "PYTHONDONTWRITEBYTECODE": "1",
         }
-        _execute(
+        execute(
             command, recipe.root, variables, migrate.source[0] if migrate.source else migrate.kind
         )
         return reads.read()
@@ -123,7 +123,7 @@ def _psql(recipe: Recipe, address: Address, binaries: Binaries) -> None:
         # A new session for each file: a dump's empty search_path must not reach the next one.
         name = os.path.relpath(path, recipe.root)
         command += ["-c", "\\connect", "-f", name, "-c", _require_committed(name)]
-    _execute(command, recipe.root, environment.for_client(address), "the SQL files")
+    execute(command, recipe.root, environment.for_client(address), "the SQL files")
 
 
 def _require_committed(name: str) -> str:
@@ -133,7 +133,7 @@ def _require_committed(name: str) -> str:
     return "do " + literal(f"begin if {written} then raise using message = {message}; end if; end")
 
 
-def _execute(command: str | list[str], root: Path, variables: dict[str, str], what: str) -> None:
+def execute(command: str | list[str], root: Path, variables: dict[str, str], what: str) -> None:
     # A file, not a pipe: a daemon that the command leaves behind would hold a pipe open.
     with tempfile.TemporaryFile() as output:
         status = subprocess.call(

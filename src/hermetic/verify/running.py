@@ -28,7 +28,8 @@ class Running:
         self._process = multiprocessing.get_context("fork").Process(target=self._work)
         self._started = time.monotonic()
         self._process.start()
-        self.sentinel = self._process.sentinel
+        assert self._process.pid
+        self.sentinel, self._pid = self._process.sentinel, self._process.pid
 
     @property
     def elapsed(self) -> float:
@@ -40,12 +41,13 @@ class Running:
         for path in sorted(self.context.doing.iterdir()):
             if line := path.read_text(errors="replace").partition("\n")[0].strip():
                 said[path.name] = line
-        own = said.pop(str(self._process.pid), None)
+        own = said.pop(str(self._pid), None)
         return list(said.values()) or ([own] if own else [])
 
     def poll(self) -> Record | None:
         if wait([self.sentinel], 0) or not self._process.is_alive():
             self._process.join()
+            trees.end_group(self._pid)  # A step that died has not done so itself.
             record = self._result()
         elif self.elapsed > self._seconds:
             record = Record(self.step.name, "failed").fail(self._timeout())
@@ -56,8 +58,8 @@ class Running:
         return record
 
     def close(self) -> None:
-        if self._process.is_alive() and self._process.pid:
-            trees.end(self._process.pid)
+        if self._process.is_alive():
+            trees.end(self._pid)
         self._process.join()
         self._lease.close()
 
@@ -99,6 +101,7 @@ class Running:
             last = traceback.extract_tb(error.__traceback__)[-1]
             outcome = Outcome([self._crash(f"raised {error!r} at {last.filename}:{last.lineno}")])
         (context.folder / "record").write_text(json.dumps(asdict(Record.of(step.name, outcome))))
+        trees.end(os.getpid())  # With whatever its tests and tools have left running.
 
     def _detach(self) -> None:
         trees.lead()

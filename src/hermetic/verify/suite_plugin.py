@@ -1,7 +1,9 @@
 """The pytest plugin that the gate adds: it stops a run that could only tell part of the truth."""
 
+import json
 import sys
 from collections.abc import Generator
+from pathlib import Path
 
 import pytest
 
@@ -21,6 +23,7 @@ _PARTIAL = {
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--hermetic-measured", action="store_true", help="set by `hermetic verify`")
+    parser.addoption("--hermetic-played", help="set by `hermetic verify`")
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -38,6 +41,21 @@ def pytest_configure(config: pytest.Config) -> None:
             raise pytest.UsageError(f"{option} leaves tests unrun: take it out of pytest's addopts")
     if config.getoption("hermetic_measured"):
         config.pluginmanager.register(_Measured())
+    if not hasattr(config, "workerinput"):
+        config.pluginmanager.register(_Played(Path(config.getoption("hermetic_played"))))
+
+
+class _Played:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._cassettes: set[str] = set()
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._cassettes.update(getattr(report, "hermetic_cassettes", ()))
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self) -> None:
+        self._path.write_text(json.dumps(sorted(self._cassettes)))
 
 
 class _Measured:

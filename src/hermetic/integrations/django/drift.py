@@ -1,68 +1,33 @@
 """A script: Django's part of the `drift` step, for one alias."""
 
 import os
-import sys
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from hermetic import callsite, layout
-from hermetic.errors import HermeticError
-from hermetic.hooks import around
-from hermetic.integrations.django import aliases, migrate
+from hermetic.integrations.django import migrate
 from hermetic.verify.drift.report import Report, Trip
 from hermetic.verify.drift.walk import Migration, Order, serve, walk
 
 
 def check(order: Order) -> Report:
-    sys.argv = ["pytest"]
-    import_module("pytest")  # Settings look for it, and for its name in sys.argv.
-    if os.environ.get(layout.DJANGO_CONFIGURATION):
-        import_module("configurations.importer").install()
-    import django
+    alias, by_the_app = migrate.set_up(order.database)
     from django.apps import apps
-    from django.conf import settings
     from django.db import connections
-    from django.test.utils import setup_test_environment
 
-    known = {aliases.database_name(alias): alias for alias in settings.DATABASES}
-    if order.database not in known:
-        cause = f'DATABASES has no alias "{order.database}"'
-        raise HermeticError(
-            "X_CONFIG_INVALID", cause, f"name its table after one of: {', '.join(known)}"
-        )
-    by_settings = migrate._own_files()
-    django.setup()
-    by_the_app = migrate._own_files() - by_settings
-    setup_test_environment(debug=False)
     for app in apps.get_app_configs():  # Django looks for these without opening anything.
         for name in ("migrations", "migrations/__init__.py", "apps.py", "models", "models.py"):
             if order.part == "models" or "models" not in name:
-                migrate._tell(b"l", Path(app.path, name))
+                migrate.tell(b"l", Path(app.path, name))
     if order.part == "models":
         return _models()
-    connection = connections[known[order.database]]
+    connection = connections[alias]
     if "dummy" in connection.settings_dict["ENGINE"]:
         return Report()
-    with migrate._executed() as executed:
-        _trace_the_way_down(executed)
+    with migrate.tracing() as executed:
         trips = _history(order, connection)
-    for file in by_the_app - executed - migrate._shaping_the_schema():
-        migrate._tell(b"i", file)
+    migrate.ignore(by_the_app - executed)
     return Report(trips=trips)
-
-
-def _trace_the_way_down(files: set[str]) -> None:
-    from django.db.migrations import RunPython
-
-    @around(RunPython, "database_backwards")
-    def _(run: Any, *args: Any) -> None:
-        before = sys.gettrace()
-        sys.settrace(lambda frame, *_: files.add(frame.f_code.co_filename))
-        try:
-            run(*args)
-        finally:
-            sys.settrace(before)
 
 
 def _models() -> Report:
@@ -142,7 +107,7 @@ def _history(order: Order, connection: Any) -> list[Trip]:
 
 
 def _trip(migration: Any) -> Trip | None:
-    if callsite.is_library(file := migrate._file_of(migration.__module__)):
+    if callsite.is_library(file := migrate.file_of(migration.__module__)):
         return None
     fix = "give each RunSQL a reverse_sql and each RunPython a reverse_code that undoes it"
     trip = Trip(str(migration), os.path.relpath(file), fix)

@@ -18,16 +18,17 @@ from hermetic.hooks import around
 from hermetic.integrations.django import aliases
 
 
-def main(name: str) -> None:
+def set_up(name: str) -> tuple[str, set[str]]:
+    """As under pytest. Returns the alias, and the project's files that loading its apps imported."""
     if not os.environ.get(layout.DJANGO_SETTINGS):
         fix = 'name it: migrate = { django = "shop.settings" }'
         raise HermeticError("X_CONFIG_INVALID", "Django's settings module was not found", fix)
+    sys.argv = ["pytest"]
     import_module("pytest")  # Settings look for it, and for its name in sys.argv.
     if os.environ.get(layout.DJANGO_CONFIGURATION):
         import_module("configurations.importer").install()
     import django
     from django.conf import settings
-    from django.core.management import call_command
     from django.test.utils import setup_test_environment
 
     known = {aliases.database_name(alias): alias for alias in settings.DATABASES}
@@ -38,10 +39,16 @@ def main(name: str) -> None:
     django.setup()
     by_the_app = _own_files() - by_settings
     setup_test_environment(debug=False)
+    return known[name], by_the_app
+
+
+def main(name: str) -> None:
+    alias, by_the_app = set_up(name)
     from django.apps import apps
+    from django.conf import settings
+    from django.core.management import call_command
     from django.db import connections
 
-    alias = known[name]
     if "dummy" in connections[alias].settings_dict["ENGINE"]:  # Left empty, for routers to avoid.
         return
     if (
@@ -49,28 +56,32 @@ def main(name: str) -> None:
         or connections[alias].settings_dict["TEST"]["MIGRATE"] is False
     ):
         settings.MIGRATION_MODULES = dict.fromkeys(app.label for app in apps.get_app_configs())
-    with _executed() as executed:
+    with tracing() as executed:
         call_command("migrate", database=alias, interactive=False, run_syncdb=True, verbosity=0)
     call_command("createcachetable", database=alias, verbosity=0)
-    # Editing a view or a model's method must not cost a migration.
-    for file in by_the_app - executed - _shaping_the_schema():
-        _tell(b"i", file)
+    ignore(by_the_app - executed)
 
 
-def _tell(kind: bytes, path: object) -> None:
+def ignore(only_imported: set[str]) -> None:
+    """Editing a view or a model's method must not cost a migration."""
+    for file in only_imported - _shaping_the_schema():
+        tell(b"i", file)
+
+
+def tell(kind: bytes, path: object) -> None:
     system.append(os.environ["HERMETIC_READS"], kind + os.fsencode(str(path)) + b"\0")
 
 
-def _file_of(module: str) -> str:
+def file_of(module: str) -> str:
     return os.path.abspath(getattr(sys.modules.get(module), "__dict__", {}).get("__file__") or "/")  # noqa: PTH100
 
 
 def _own_files() -> set[str]:
-    return {file for name in list(sys.modules) if not callsite.is_library(file := _file_of(name))}
+    return {file for name in list(sys.modules) if not callsite.is_library(file := file_of(name))}
 
 
 @contextmanager
-def _executed() -> Iterator[set[str]]:
+def tracing() -> Iterator[set[str]]:
     """The files whose code data migrations and migrate signals run. Tracing the rest would be slow."""
     from django.db.migrations import RunPython
     from django.db.models.signals import post_migrate, pre_migrate
@@ -87,6 +98,7 @@ def _executed() -> Iterator[set[str]]:
 
     for owner, name in (
         (RunPython, "database_forwards"),
+        (RunPython, "database_backwards"),
         (pre_migrate, "send"),
         (post_migrate, "send"),
     ):
@@ -106,15 +118,15 @@ def _shaping_the_schema() -> set[str]:
             kinds += app.get_models()
             modules.add(f"{app.name}.models")
             for missing in ("migrations", "models.py", "models"):
-                _tell(b"l", Path(app.path, missing))
+                tell(b"l", Path(app.path, missing))
         modules |= {base.__module__ for kind in kinds for base in kind.__mro__}
     for migration in loader.disk_migrations.values():
         kinds = [type(operation) for operation in migration.operations]
         modules |= {kind.__module__ for kind in kinds}
-        file = _file_of(migration.__module__)
+        file = file_of(migration.__module__)
         if not callsite.is_library(file) and any(kind.__name__.startswith("Run") for kind in kinds):
             modules |= _imports(Path(file), migration.__module__)
-    return set(map(_file_of, modules))
+    return set(map(file_of, modules))
 
 
 def _imports(file: Path, module: str) -> set[str]:
@@ -131,7 +143,7 @@ def _imports(file: Path, module: str) -> set[str]:
 
 if __name__ == "__main__":
     _, database, *folders = sys.argv
-    sys.path[:0], sys.argv = folders, ["pytest"]
+    sys.path[:0] = folders
     try:
         main(database)
     except HermeticError as error:

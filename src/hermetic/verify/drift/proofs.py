@@ -10,7 +10,7 @@ from hermetic import cache, layout
 from hermetic.config import Config, DatabaseConfig
 from hermetic.determinism.wallclock import real_ns
 from hermetic.errors import HermeticError, tail
-from hermetic.postgres import binaries, environment
+from hermetic.postgres import binaries
 from hermetic.postgres.recipe import Recipe
 from hermetic.verify.drift.report import Report
 from hermetic.verify.step import Context
@@ -66,17 +66,10 @@ def _keep(store: cache.Store, manifest: dict[str, object]) -> None:
 
 
 def _tooling(config: Config, database: DatabaseConfig) -> dict[str, str]:
-    if url := environment.external_url():
-        from hermetic.postgres import external
-
-        with external.connected(url) as cluster:
-            server = f"{cluster.version} as {cluster.connection.address.user}"
-    else:
-        server = binaries.for_server(database.postgres, database.packages).identity
     package = Path(__file__).parents[2]
     provers = [path.read_bytes() for name in _PROVERS for path in sorted(package.glob(name))]
     return {
-        "the Postgres version": server,
+        "the Postgres version": binaries.for_server(database.postgres, database.packages).identity,
         "hermetic": cache.digest(provers),
         "the sandbox": cache.digest(
             config.clock, config.now, config.seed, config.allow, config.refuse

@@ -1,5 +1,6 @@
 """A script: run a framework's script against an empty database, on a sealed network.
 
+The server is always a private one, since a way down may drop roles, or whatever else a server shares.
 Its arguments are a database's name, a folder for results, one for progress, and the parts to run.
 """
 
@@ -29,15 +30,19 @@ def main(name: str, folder: Path, doing: Path, parts: list[str]) -> None:
     # No project can use this name, so its template is left alone. Cloning installs no journal.
     empty = replace(database, name=f"_drift_{name}", migrate=None, role="owner", isolation="clone")
     clock = "real" if project.clock == "real" else "frozen"  # As for a template's migrations.
+    external = environment.external_url()
+    for variable in (environment.EXTERNAL, "PYTEST_XDIST_WORKER"):  # A worker would recall it.
+        os.environ.pop(variable, None)
     supervisor = Supervisor(None if project.kernel_seal else "kernel_seal = false")
     sandbox = Sandbox(replace(project, databases={empty.name: empty}, env={}, clock=clock))
     with closing(sandbox):
         sandbox.open()
         sandbox.seal(supervisor)
         host = sandbox.hosts[empty.name]
-        changes = environment.overrides(
-            project, {name: host.admin}, host.admin, token=host.has_token
-        )
+        assert host.admin.private
+        changes = environment.overrides(project, {name: host.admin}, host.admin, token=True)
+        if external:  # Settings may take their address from it.
+            changes.setdefault(environment.EXTERNAL, host.admin.url)
         variables = environment.applied({**layout.django_environment(project), **changes})
         variables["PATH"] = os.pathsep.join(
             [sysconfig.get_path("scripts"), *os.get_exec_path(variables)]
@@ -57,7 +62,7 @@ def main(name: str, folder: Path, doing: Path, parts: list[str]) -> None:
             script = f"hermetic.integrations.{_SCRIPTS[kind]}.drift"
             command = [sys.executable, "-P", "-m", script, json.dumps(order)]
             try:
-                migrate._execute(
+                migrate.execute(
                     command, project.root, variables | {"HERMETIC_READS": str(reads)}, kind
                 )
             finally:

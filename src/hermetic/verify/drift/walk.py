@@ -128,9 +128,8 @@ class _Scratch:
 
     def restore(self) -> None:
         self._copy(self._spare, self._name)
-        if self._connection.address.private:  # On another's server they may be another's.
-            for role in set(self._cluster.roles()) - self._roles:
-                self._cluster.connection.rows(f"drop role {identifier(role)}")
+        for role in set(self._cluster.roles()) - self._roles:
+            self._cluster.connection.rows(f"drop role {identifier(role)}")
 
     def close(self) -> None:
         self._cluster.drop(self._spare)
@@ -141,6 +140,6 @@ class _Scratch:
         self._disconnect()
         self._connection.close()
         self._cluster.drop(target)
-        self._cluster._end_sessions(source)
+        self._cluster.end_sessions(source)
         self._cluster.clone(source, target)
         self._connection.reopen()

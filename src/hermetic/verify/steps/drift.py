@@ -2,11 +2,13 @@
 
 import json
 
+from hermetic.config import DatabaseConfig
 from hermetic.errors import HermeticError, nearest
 from hermetic.verify.drift.report import Report, Trip
 from hermetic.verify.step import Context, Outcome
 
 _TABLE = "[tool.hermetic.verify.drift]"
+_PRIVATE = "drift uses a private server even with TEST_DATABASE_URL: a way down may drop roles"
 _UNCHECKED = {
     "sql": "SQL files have no models and no way down",
     "command": "a command's migrations cannot be run one by one",
@@ -22,9 +24,7 @@ def run(context: Context) -> Outcome:
         if database.migrate and database.migrate.kind in _UNCHECKED:
             unchecked.append(f"{name}: {_UNCHECKED[database.migrate.kind]}")
         elif database.migrate:
-            from hermetic.verify.drift import proofs
-
-            reports[name] = proofs.of(context, database)
+            reports[name] = _prove(context, database)
     every = [report for found in reports.values() for report in found]
     trips = [trip for report in every for trip in report.trips]
     findings = [HermeticError(**finding) for report in every for finding in report.findings]
@@ -46,6 +46,22 @@ def run(context: Context) -> Outcome:
     notes += [] if compared else ["no models to compare"]
     facts = {"migrations": len(names), "irreversible": sorted(faults), "reused": reused}
     return Outcome(findings, note="; ".join([", ".join(notes), *unchecked]), facts=facts)
+
+
+def _prove(context: Context, database: DatabaseConfig) -> list[Report]:
+    from hermetic.postgres import environment
+    from hermetic.verify.drift import proofs
+
+    try:
+        return proofs.of(context, database)
+    except HermeticError as error:
+        if not environment.external_url():
+            raise
+        cause = f"{error.cause}\n{_PRIVATE}"
+        fix = error.fix
+        if "TEST_DATABASE_URL" in fix:
+            fix = f"install Postgres here, and name its major as `postgres` under {database.table}"
+        raise HermeticError(error.code, cause, fix, at=error.at) from None
 
 
 def _irreversible(trip: Trip, where: str) -> HermeticError:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from xml.etree import ElementTree
 
+from hermetic import redact
 from hermetic.config import Config
 from hermetic.errors import HermeticError, tail
 from hermetic.parallel import launch, width
@@ -50,7 +51,8 @@ def judge(name: str, config: Config, facts: Sequence[Facts]) -> Outcome:
     deselected = sum(each.get("deselected", 0) for each in facts)
     kept: Facts = {key: facts[0][key] for key in ("types", "skipped_files") if key in facts[0]}
     kept |= {"total": total, "counts": dict(counts), "deselected": deselected}
-    kept["_junit"] = [text for each in facts for text in each.get("_junit", ())]
+    for key in ("_junit", "_cassettes"):
+        kept[key] = [text for each in facts for text in each.get(key, ())]
     outcome = _summary(name, kept)
     if len({each["total"] and (each["total"], each["collected"]) for each in facts}) > 1:
         totals = ", ".join(str(each["total"]) for each in facts)
@@ -94,8 +96,10 @@ def _measured(context: Context) -> Outcome:
 def _pytest(context: Context, options: list[str], variables: dict[str, str]) -> Outcome:
     name, config = context.name, context.config
     report, junit = context.folder / "report.json", context.folder / "junit.xml"
+    (played := context.folder / "played.json").write_text("[]")
     command = [sys.executable, "-m", "pytest", "-p", "hermetic.verify.suite_plugin", *options]
     command += [f"--hermetic-report={report}", f"--junitxml={junit}", "--color=no"]
+    command += [f"--hermetic-played={played}"]
     command += launch.arguments(config, name, context.workers, context.shard)
     variables = launch.variables(config) | variables | {"HERMETIC_DOING": str(context.doing)}
     done = context.run(command, **variables)
@@ -114,6 +118,9 @@ def _pytest(context: Context, options: list[str], variables: dict[str, str]) -> 
         return Outcome([incomplete(f"{ended} and left no report")])
     keys = ("counts", "collected", "total", "selected", "finished", "deselected")
     facts = {key: said[key] for key in keys if key in said}
+    facts["_cassettes"] = [
+        os.path.relpath(os.path.realpath(path)) for path in json.loads(played.read_bytes())
+    ]
     findings = [HermeticError(**finding) for finding in said["findings"]]
     counts, selected = Counter(said.get("counts", {})), said.get("selected")
     finished = min(said.get("finished", 0), counts["passed"] + counts["skipped"])
@@ -127,6 +134,9 @@ def _pytest(context: Context, options: list[str], variables: dict[str, str]) -> 
         facts["types"] = said["types"]
     try:
         cases = ElementTree.parse(junit).getroot()
+        for part in cases.iter():
+            part.text = part.text and redact.known(part.text)
+            part.attrib = {key: redact.known(said) for key, said in part.attrib.items()}
         facts["_junit"] = [ElementTree.tostring(cases, "unicode")]
         facts["skipped_files"] = len(cases.findall(".//skipped[@message='collection skipped']"))
     except (OSError, ElementTree.ParseError):
