@@ -22,6 +22,11 @@ if TYPE_CHECKING:
     from hermetic.factories.handle import Factories
     from hermetic.factories.seeds import Seed, seed
     from hermetic.integrations.middleware import QueryLoopASGI, QueryLoopWSGI
+    from hermetic.jobs.adapter import Job
+    from hermetic.jobs.handle import Jobs
+    from hermetic.jobs.runner import job_context
+    from hermetic.jobs.trace import Trace
+    from hermetic.jobs.verdicts import CrashProof
     from hermetic.loops.expected import expected_query_loop
     from hermetic.loops.handle import Statements
     from hermetic.network.handle import Network
@@ -30,11 +35,14 @@ if TYPE_CHECKING:
 __all__ = [
     "Change",
     "Clock",
+    "CrashProof",
     "Database",
     "Factories",
     "Factory",
     "Graph",
     "HermeticError",
+    "Job",
+    "Jobs",
     "Mail",
     "Network",
     "QueryLoopASGI",
@@ -45,11 +53,13 @@ __all__ = [
     "Seed",
     "SharedExamples",
     "Statements",
+    "Trace",
     "assert_deterministic",
     "assert_error",
     "assert_row_equal",
     "assert_within_budget",
     "expected_query_loop",
+    "job_context",
     "lint_factories",
     "seed",
     "watch_registry",
@@ -58,11 +68,14 @@ __all__ = [
 _HOMES = {
     "Change": "hermetic.database.changes",
     "Clock": "hermetic.determinism.clock",
+    "CrashProof": "hermetic.jobs.verdicts",
     "Database": "hermetic.database.handle",
     "Factories": "hermetic.factories.handle",
     "Factory": "hermetic.factories.declared",
     "Graph": "hermetic.factories.graph",
     "HermeticError": "hermetic.errors",
+    "Job": "hermetic.jobs.adapter",
+    "Jobs": "hermetic.jobs.handle",
     "Mail": "hermetic.doubles.mail",
     "Network": "hermetic.network.handle",
     "QueryLoopASGI": "hermetic.integrations.middleware",
@@ -73,11 +86,13 @@ _HOMES = {
     "Seed": "hermetic.factories.seeds",
     "SharedExamples": "hermetic.assertions.shared",
     "Statements": "hermetic.loops.handle",
+    "Trace": "hermetic.jobs.trace",
     "assert_deterministic": "hermetic.assertions.repeats",
     "assert_error": "hermetic.assertions.coded",
     "assert_row_equal": "hermetic.assertions.rows",
     "assert_within_budget": "hermetic.assertions.budgets",
     "expected_query_loop": "hermetic.loops.expected",
+    "job_context": "hermetic.jobs.runner",
     "lint_factories": "hermetic.factories.declared",
     "seed": "hermetic.factories.seeds",
     "watch_registry": "hermetic.determinism.registries",

@@ -4,10 +4,13 @@ import configparser
 import os
 import re
 import shlex
+import sys
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from hermetic import config
+from hermetic import callsite, config
+from hermetic.errors import HermeticError
 
 DJANGO_SETTINGS = "DJANGO_SETTINGS_MODULE"
 DJANGO_CONFIGURATION = "DJANGO_CONFIGURATION"
@@ -92,3 +95,26 @@ def django_environment(project: config.Config) -> dict[str, str | None]:
         zip([DJANGO_SETTINGS], primary.migrate.source, strict=False)
     )
     return {name: os.environ.get(name) or content for name, content in found.items()}
+
+
+def load(root: Path, target: str, key: str) -> Any:
+    """The object that a key of [tool.hermetic] names, as "module:name" or "module:factory()"."""
+    __tracebackhide__ = True
+    from pkgutil import resolve_name
+
+    added = [folder for folder in import_paths(root) if folder not in sys.path]
+    sys.path.extend(added)
+    try:
+        found = resolve_name(target.removesuffix("()"))
+        return found() if target.endswith("()") else found
+    except HermeticError:
+        raise
+    except Exception as error:
+        raise HermeticError(
+            "X_CONFIG_INVALID",
+            f'{key} = "{target}" cannot be loaded: {type(error).__name__}: {error}',
+            f"correct `{key}` under [tool.hermetic], or set what it lacks under [tool.hermetic.env]",
+            at=callsite.raising_line(error),
+        ) from None
+    finally:
+        sys.path[:] = [folder for folder in sys.path if folder not in added]

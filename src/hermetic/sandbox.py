@@ -50,6 +50,9 @@ class Sandbox:
         self.databases: dict[str, Database] = {}
         self.on_new_schema: list[Callable[[], None]] = []
         """Called when connections may be dead, or hold plans for objects that are gone."""
+        self.on_enter: list[Callable[[Scope], None]] = []
+        self.on_leave: list[Callable[[Scope], None]] = []
+        """Called while the scope is still the current one, before anything is undone."""
         self.broken = False
         """Set when a database could not be put back. From then on scopes undo nothing."""
         self.run = Scope("the run", "run")
@@ -212,6 +215,8 @@ class Sandbox:
             self._between_scopes = False
             self._entered.append(scope)
             self._control(self.controls.enter, scope, interrupting=interrupting)
+            for listener in self.on_enter:
+                listener(scope)
 
     def pause(self, scope: Scope) -> None:
         """Go back to the scope that this one interrupted, and keep what it did."""
@@ -226,6 +231,8 @@ class Sandbox:
 
         If it interrupted no other, the undo may still be running until the next `enter` or `wait`.
         """
+        for listener in self.on_leave:
+            listener(scope)
         self._exit(scope)
         self._last_left = scope
         # First, since a stray patch could break the undo.

@@ -7,13 +7,12 @@ import pytest
 import hermetic
 from hermetic.codes import CODES
 
-PUBLIC = [
-    *("Change", "Clock", "Database", "Factories", "Factory", "Graph"),
-    *("HermeticError", "Mail", "Network", "QueryLoopASGI", "QueryLoopWSGI", "Request"),
-    *("Response", "Row", "Seed", "SharedExamples", "Statements", "assert_deterministic"),
-    *("assert_error", "assert_row_equal", "assert_within_budget", "expected_query_loop"),
-    *("lint_factories", "seed", "watch_registry"),
-]
+PUBLIC = """
+Change Clock CrashProof Database Factories Factory Graph HermeticError Job Jobs Mail Network
+QueryLoopASGI QueryLoopWSGI Request Response Row Seed SharedExamples Statements Trace
+assert_deterministic assert_error assert_row_equal assert_within_budget expected_query_loop
+job_context lint_factories seed watch_registry
+"""
 SOURCE = Path(hermetic.__file__).parent
 
 
@@ -34,7 +33,7 @@ def test_the_public_names_load_neither_pytest_nor_the_apps_libraries(project):
 
 
 def test_the_public_names():
-    assert dir(hermetic) == hermetic.__all__ == PUBLIC
+    assert dir(hermetic) == hermetic.__all__ == PUBLIC.split()
     assert [getattr(hermetic, name).__name__ for name in hermetic.__all__] == hermetic.__all__
     with pytest.raises(AttributeError, match="Databse"):
         _ = hermetic.Databse

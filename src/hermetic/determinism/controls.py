@@ -97,9 +97,9 @@ class Controls:
             self.reseed(scope.key)
         self.leaks.enter(scope)
 
-    def reseed(self, key: str) -> list[int | None]:
+    def reseed(self, key: str, base: int | None = None) -> list[int | None]:
         """Start every stream afresh, and return where those of the databases were."""
-        seed = randomness.derive(self._config.seed, key)
+        seed = randomness.derive(self._config.seed if base is None else base, key)
         randomness.seed(seed)
         self.shared.cells[SEED], self.shared.cells[CHILDREN] = seed, 0
         dial = self.timeline.dial

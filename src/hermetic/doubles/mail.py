@@ -135,3 +135,9 @@ class Mail:
         from hermetic.doubles import smtp
 
         return smtp.serve(self._accept, self._gate.authority.context)
+
+
+def sent_here(gate: Gate) -> list[Message]:
+    """By the current scope itself, and not by those around it."""
+    held = (each for each in gate.here.doubles.values() if isinstance(each, _Held))
+    return [message for each in held for message in each.sent]

@@ -9,8 +9,10 @@ import datetime
 import io
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
+from hermetic import crossings
 from hermetic.hooks import around
 from hermetic.network import places, seal
 from hermetic.network.seal import Intent
@@ -22,9 +24,12 @@ shortcut: Callable[[str, str, Callable[[], Any]], Any] | None = None
 
 
 @contextmanager
-def _intending(wanted: Intent, timeout: Callable[[], Exception] | None = None) -> Iterator[None]:
+def _intending(
+    wanted: Intent, timeout: Callable[[], Exception] | None = None, *, answered: bool = True
+) -> Iterator[None]:
     """A mock's exception reaches the client as a reset, and is raised from here instead."""
     __tracebackhide__ = True
+    crossings.current.get().step()
     token = seal.intent.set(wanted)
     in_flight[id(wanted)] = wanted
     try:
@@ -37,6 +42,14 @@ def _intending(wanted: Intent, timeout: Callable[[], Exception] | None = None) -
     finally:
         del in_flight[id(wanted)]
         seal.intent.reset(token)
+    if answered:
+        _crossed(wanted.method, timeout or TimeoutError)
+
+
+def _crossed(method: str, timeout: Callable[[], Exception]) -> None:
+    __tracebackhide__ = True
+    if method not in crossings.READS:
+        crossings.current.get().crossed("request", timeout)
 
 
 def _is_builtin(error: BaseException) -> bool:
@@ -65,7 +78,7 @@ def http_client(module: Any) -> None:
         if seal.intent.get():
             return send(self, method, url, *args, **keywords)
         scheme = "https" if self.default_port == 443 else "http"
-        with _intending(Intent(method, _url(scheme, self.host, self.port, url))):
+        with _intending(Intent(method, _url(scheme, self.host, self.port, url)), answered=False):
             return send(self, method, url, *args, **keywords)
 
 
@@ -104,6 +117,7 @@ def urllib3(module: Any) -> None:
                 (_raw(name), _raw(to)) for name, to in headers.items() if to not in skipped
             ], sent
 
+        crossings.current.get().step()
         if (answer := shortcut(method, url, details)) is None:
             return None
         status, reason, raw, content = answer
@@ -130,9 +144,11 @@ def urllib3(module: Any) -> None:
     ) -> Any:
         __tracebackhide__ = True
         wanted = Intent(method, _url(self.scheme, self.host, self.port, url))
+        timeout = partial(module.exceptions.ReadTimeoutError, self, url, "timed out")
         if (response := ready(self, connection, method, wanted.url, args, keywords)) is not None:
+            _crossed(method, timeout)
             return response
-        with _intending(wanted, lambda: module.exceptions.ReadTimeoutError(self, url, "timed out")):
+        with _intending(wanted, timeout):
             return send(self, connection, method, url, *args, **keywords)
 
 
@@ -142,11 +158,13 @@ def httpx(module: Any) -> None:
         usual = "httpcore" in getattr(getattr(send, "__code__", None), "co_filename", "")
         if shortcut is None or not usual or not isinstance(request.stream, module.ByteStream):
             return None
+        crossings.current.get().step()
         answer = shortcut(
             request.method, url, lambda: (request.headers.raw, b"".join(request.stream))
         )
         if answer is None:
             return None
+        _crossed(request.method, timeout)
         status, reason, headers, body = answer
         about = {"http_version": b"HTTP/1.1", "reason_phrase": reason}
         return module.Response(

@@ -22,6 +22,7 @@ from hermetic.plugin import (
     determinism,
     django,
     fixtures,
+    jobs,
     logs,
     network,
     order,
@@ -79,6 +80,7 @@ def activate(config: pytest.Config) -> None:
     register(order.Order(project), "hermetic-order")
     register(fixtures, "hermetic-fixtures")
     register(rows, "hermetic-rows")
+    register(jobs, "hermetic-jobs")
     register(refusals, "hermetic-refusals")
     register(database.DatabaseReports(sandbox, boundaries), "hermetic-database")
     running.register(config, project, report)

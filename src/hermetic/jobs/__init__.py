@@ -1,0 +1,1 @@
+"""Run jobs on the app's own queue library, kill them at each boundary, and race them."""
