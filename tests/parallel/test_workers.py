@@ -31,7 +31,6 @@ def test_it(n):
 
 @pytest.fixture
 def plain(project):
-    project.environment["PYTEST_ADDOPTS"] += " -p no:hermetic-deadlines"
     project.configure("[tool.hermetic]\nsandbox = false")
     project.write("conftest.py", NOTING)
     return project

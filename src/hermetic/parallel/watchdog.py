@@ -72,9 +72,9 @@ class Board:
 
 
 class Watchdog:
-    def __init__(self, board: Board, stderr: int) -> None:
+    def __init__(self, board: Board, stderr: int, parent: int) -> None:
         self._board, self._cells, self._stderr = board, board.cells, stderr
-        self._parent = os.getppid()
+        self._parent = parent  # Told, not asked: it may have died before we started.
         self._loaded: dict[str, Any] = {}
 
     def run(self) -> None:
@@ -182,5 +182,5 @@ def _sleep() -> float:
 
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    _file, _dump, _stderr = map(int, sys.argv[1:])
-    Watchdog(Board(_file, _dump), _stderr).run()
+    _file, _dump, _stderr, _parent = map(int, sys.argv[1:])
+    Watchdog(Board(_file, _dump), _stderr, _parent).run()

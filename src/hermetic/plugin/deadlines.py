@@ -99,7 +99,7 @@ class Timer:
         faulthandler.register(watchdog.DUMP, dump, all_threads=False)
         undo(faulthandler.unregister, watchdog.DUMP)
         sys.meta_path.insert(0, _UntimedImports(self))
-        command = [sys.executable, "-I", "-S", watchdog.__file__, *map(str, files)]
+        command = [sys.executable, "-I", "-S", watchdog.__file__, *map(str, (*files, _getpid()))]
         quiet = subprocess.DEVNULL
         process = subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, pass_fds=files)
         undo(process.wait)
