@@ -51,32 +51,38 @@ def tools(folder):
 
 
 def measure(folder, url):
-    def by_hand():
-        return sum(timed(folder, command, DATABASE_URL=url) for command in tools(folder))
+    variables = {"DATABASE_URL": url, "SECRET_KEY": "for the benchmark"}
 
-    def after_an_edit(**variables):
-        """So that the models are compared again, and not answered from the cache."""
-        with next(folder.glob("*/models.py")).open("a") as models:
-            models.write("# Edited.\n")
+    def by_hand():
+        return sum(timed(folder, command, **variables) for command in tools(folder))
+
+    def gate(**variables):
         return timed(folder, "hermetic verify", **variables)
 
-    ways = {
-        "the tools in turn": by_hand,
-        "the gate": lambda: timed(folder, "hermetic verify"),
-        "after an edit to the models": after_an_edit,
-        "that on one core, where nothing overlaps": lambda: after_an_edit(HERMETIC_CORES="1"),
-    }
-    timed(folder, "hermetic verify")
-    rounds = [[way() for way in ways.values()] for _ in range(ROUNDS)]
+    def edited(way, **variables):
+        """A change to the models spoils what either way has cached."""
+        models = next(folder.glob("*/models.py"))
+        models.write_text(f"# Edited.\n{models.read_text()}")
+        return way(**variables)
+
+    def one_round():
+        tools_edited = edited(by_hand)
+        return {
+            "after an edit to the models": (edited(gate), tools_edited),
+            "that on one core, with no overlap": (edited(gate, HERMETIC_CORES="1"), tools_edited),
+            "with nothing changed": (gate(), by_hand()),
+        }
+
+    gate()
+    rounds = [one_round() for _ in range(ROUNDS)]
     print(folder.name)
-    for number, name in enumerate(ways):
-        seconds = statistics.median(each[number] for each in rounds)
-        over = statistics.median(each[number] - each[0] for each in rounds)
-        print(f"  {name:42}{seconds:6.2f} s {over:+6.2f} s")
+    for name in rounds[0]:
+        ours, theirs = (statistics.median(each[name][side] for each in rounds) for side in (0, 1))
+        print(f"  {name:34} the gate {ours:5.2f} s, its tools in turn {theirs:5.2f} s", flush=True)
 
 
 def main():
-    for example in sorted(EXAMPLES.iterdir()):
+    for example in [EXAMPLES / name for name in sys.argv[1:]] or sorted(EXAMPLES.iterdir()):
         with tempfile.TemporaryDirectory() as home:
             folder = shutil.copytree(example, Path(home, example.name))
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
