@@ -19,6 +19,16 @@ def test_it(db, n):
     assert sum(number * number for number in range({work})) >= 0
 """
 
+_BARE = """
+import pytest
+
+@pytest.fixture
+def db(): pass
+
+@pytest.mark.parametrize("n", range(100))
+def test_it(db, n): pass
+"""
+
 # Each thousandth test notes the time, this process's CPU time and memory, and its servers' memory.
 _SAMPLER = """
 import itertools, json, time
@@ -44,8 +54,8 @@ def write_suite(root, counts, work):
         (root / f"test_{number}.py").write_text(_COMPUTES.format(count=count, work=work))
 
 
-def run(root, *arguments):
-    command = [sys.executable, "-m", "pytest", "-q", "-phermetic.plugin", "-pxdist.plugin"]
+def run(root, *arguments, plugins=("-phermetic.plugin", "-pxdist.plugin")):
+    command = [sys.executable, "-m", "pytest", "-q", *plugins]
     alone = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     options = {"cwd": root, "env": alone, "check": True, "capture_output": True}
     return timed(lambda: subprocess.run([*command, *arguments], **options)) / 1000
@@ -62,13 +72,21 @@ def two_workers():
     report("    the gain", one / two, "x", "at least 1.6")
 
 
+def samples(root):
+    return zip(*json.loads((root / "samples.json").read_text()), strict=True)
+
+
 def long_suite():
     with tempfile.TemporaryDirectory() as folder:
         root = Path(folder)
         write_suite(root, [100] * 200, work=0)
         (root / "conftest.py").write_text(_SAMPLER)
         run(root)
-        wall, cpu, own, servers = zip(*json.loads((root / "samples.json").read_text()), strict=True)
+        wall, cpu, own, servers = samples(root)
+        for path in root.glob("test_*.py"):
+            path.write_text(_BARE)
+        run(root, plugins=())
+        _, _, bare, _ = samples(root)
     for name, clock in (("time", wall), ("CPU time", cpu)):
         each = [after - before for before, after in pairwise(clock)]
         report(f"{name} of an early test among 20,000", median(each[:5]), "ms")
@@ -77,6 +95,8 @@ def long_suite():
         report(f"{name} memory after 1,000 tests", sizes[0] / 2**20, "MiB")
         report("  after 10,000", sizes[9] / 2**20, "MiB")
         report("  after 20,000", sizes[-1] / 2**20, "MiB")
+    grown = (own[-1] - own[0]) / (bare[-1] - bare[0])
+    report("pytest's growth, over that of bare pytest", grown, "x", "at most 1")
 
 
 def main():

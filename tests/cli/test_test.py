@@ -100,3 +100,20 @@ def test_a_coded_failure_keeps_its_code_and_no_password_is_shown(project, as_jso
     findings = as_json("test", status=1)["findings"]
     assert [finding["code"] for finding in findings] == ["X_DB_QUERY_FAILED", "X_TEST_FAILED"]
     assert (project.root / "password").read_text() not in str(findings)
+
+
+def test_a_test_that_ends_the_process_is_named_even_if_it_exits_with_0(project):
+    project.configure("[tool.hermetic]\nsandbox = false")
+    project.write("test_it.py", "import os\ndef test_it(): os._exit(0)")
+    run = project.hermetic("test").refused("X_WORKER_DIED")
+    assert "pytest exited with 0 in the middle of test_it.py::test_it" in run.output
+
+
+def test_a_project_that_turns_xdist_off_runs_in_one_process(project):
+    settings = (
+        '[tool.pytest.ini_options]\naddopts = "-p no:xdist"\n[tool.hermetic]\nsandbox = false'
+    )
+    project.write("pyproject.toml", settings)
+    project.write("test_suite.py", SUITE)
+    assert "one process (-p no:xdist was given)" in project.hermetic("test").expect(passed=3).stdout
+    project.hermetic("test", "--workers", "2").refused("X_CONFIG_INVALID")

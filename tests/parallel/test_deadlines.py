@@ -72,6 +72,31 @@ def hangs_later():
 
 def test_teardown(hangs_later): pass
 
+def test_trying_again():
+    while True:
+        with contextlib.suppress(Exception, pytest.fail.Exception):
+            time.sleep(600)  # stuck
+
+@pytest.fixture(scope="class")
+def wide():
+    time.sleep(600)  # stuck: wide
+
+@pytest.fixture(scope="class")
+def wide_later():
+    yield
+    time.sleep(600)  # stuck: wide_teardown
+
+@pytest.fixture(scope="class")
+def wide_and_quick(): pass
+
+class TestWide:
+    def test_wide(self, wide): pass
+
+    def test_after_a_wide_one(self, wide_and_quick):
+        time.sleep(600)  # stuck
+
+    def test_wide_teardown(self, wide_later): pass
+
 @pytest.mark.deadline(1)
 def test_psycopg2(db):
     with contextlib.closing(psycopg2.connect(db.url)) as holder:
@@ -102,6 +127,7 @@ def findings(project):
 def test_each_way_to_be_stuck_names_its_line(project):
     project.schema("create table notes (id int);")
     path = project.write("test_it.py", STUCK)
+    project.write("conftest.py", "from hermetic.plugin import deadlines\ndeadlines.WIDER = 1")
     wanted, name = {}, None
     for number, line in enumerate(STUCK.splitlines(), 1):
         name = found[1] if (found := re.search(r"def test_(\w+)", line)) else name
@@ -116,7 +142,8 @@ def test_each_way_to_be_stuck_names_its_line(project):
     )
     late = [finding for finding in findings(project) if finding["code"] == "X_TEST_TIMEOUT"]
     assert {re.search(r"::test_(\w+)", f["cause"])[1]: f["at"] for f in late} == wanted, run.output
-    run.expect(passed=3, failed=12, errors=2)
+    run.expect(passed=4, failed=14, errors=4)
+    assert "the fixture wide of test_it.py::TestWide::test_wide outlasted" in run.stdout
 
 
 def test_what_is_not_charged_to_a_test(project):
@@ -240,14 +267,22 @@ def test_the_watchdog_kills_a_process_that_ignores_it(project, monkeypatch):
         for cell in (watchdog.TURN, watchdog.RUNNING, watchdog.PACED):
             board.cells[cell] = 1
         board.cells[watchdog.SECONDS], board.cells[watchdog.PID] = 0.1, deaf.pid
-        monkeypatch.setattr(os, "getppid", deaf.poll)  # So that it stops once that has died.
-        watchdog.Watchdog(board, files[2]).run()
+        monkeypatch.setattr(os, "getppid", lambda: deaf.poll() or deaf.pid)  # As if its child.
+        watchdog.Watchdog(board, files[2], deaf.pid).run()
     for file in files:
         os.close(file)
     assert deaf.returncode == -signal.SIGKILL
     [finding] = findings(project)
     assert "0.1 s times this machine's pace of 2, and could not be" in finding["cause"]
     assert f"at: {script}:4" in (project.root / "stderr").read_text()
+
+
+def test_a_watchdog_whose_parent_died_before_it_started_ends(project):
+    board = project.write("board", "\0" * watchdog.SIZE)
+    with board.open("r+") as file:
+        arguments = map(str, (file.fileno(), file.fileno(), 2, os.getppid()))
+        command = [sys.executable, "-I", "-S", watchdog.__file__, *arguments]
+        subprocess.run(command, pass_fds=[file.fileno()], check=True, timeout=60)
 
 
 def test_a_bad_pace_is_refused(project):

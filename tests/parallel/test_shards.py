@@ -2,10 +2,13 @@ import json
 import random
 from collections import Counter
 
+import pytest
+
 from hermetic import cache
 from hermetic.config import TEST_TYPES
 from hermetic.parallel import shards, timings
 from hermetic.parallel.backlog import Backlog, Entry
+from hermetic.plugin.results import Results
 
 
 def suite(draw):
@@ -116,3 +119,15 @@ def test_timings_add_up_by_path_and_damage_means_none(tmp_path, monkeypatch):
     for damaged in (good[:30], "[]", "[" * 100_000, *(good.replace(*edit) for edit in edits)):
         path.write_text(damaged)
         assert timings.load(tmp_path) == timings.Timings(tmp_path)
+
+
+def test_a_tests_reports_share_their_keywords_only_while_those_are_equal():
+    def report(when, **keywords):
+        return pytest.TestReport("a.py::a", ("a.py", 1, "a"), keywords, "passed", None, when)
+
+    reports = [report("setup", a=1), report("call", a=1), report("teardown", a=1, added=1)]
+    results = Results(None)
+    for each in reports:
+        results.pytest_runtest_logreport(each)
+    assert reports[0].keywords is reports[1].keywords
+    assert reports[2].keywords == {"a": 1, "added": 1}

@@ -97,8 +97,12 @@ def test_the_width_follows_the_work_and_the_budget(tmp_path, monkeypatch):
     assert chosen("b") == (2, "only 8.0 s of tests")
     assert chosen(shard=(1, 20)) == (1, "only 6.0 s of tests")
     assert chosen("a/test_0.py::one", "a/test_0.py::two") == (1, "one file is selected")
-    for option in ("--pdb", "--keep-db", "--hermetic-replay"):
+    for option in ("--pdb", "--keep-db", "--hermetic-replay", "-xsv", "--lf"):
         assert chosen(option) == (1, f"{option} was given")
+    for standing in ("--pdb", "-p no:xdist"):
+        (tmp_path / "pytest.ini").write_text(f"[pytest]\naddopts = {standing}")
+        assert chosen() == (1, f"{standing} was given")
+    (tmp_path / "pytest.ini").unlink()
     record(names, 4 * GIB)
     assert chosen() == (3, "16 GiB of memory at 5 GiB a worker, for 120.0 s of tests")
     monkeypatch.setenv("TEST_DATABASE_URL", "postgresql://db.test/postgres")

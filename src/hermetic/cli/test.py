@@ -21,9 +21,7 @@ from hermetic.errors import HermeticError, nearest
 _TYPES = ("unit", *TEST_TYPES)
 _MOST_WORKERS = 256
 _MOST_ROUNDS = 100_000
-_OWN_WIDTH = re.compile(
-    r"-[qvxsl]*n(=?\d+|=?auto|=?logical)?|--(numprocesses|tx)(=.*)?|(-p)?no:xdist"
-)
+_OWN_WIDTH = re.compile(r"-[qvxsl]*n(=?\d+|=?auto|=?logical)?|--(numprocesses|tx)(=.*)?")
 _EXIT_CAUSES = {
     2: ("X_TEST_FAILED", "pytest was interrupted"),
     4: ("X_USAGE", "pytest could not start: see its message"),
@@ -99,6 +97,9 @@ def _leased(
         chosen = width.Width(width.capacity(budget, size), "")
     else:
         chosen = width.choose(settings, options.type, given, shard)
+    alone = width.lacks_xdist(settings, given)
+    if alone and chosen.count > 1 and options.workers:
+        raise HermeticError("X_CONFIG_INVALID", "workers need pytest-xdist", "remove -p no:xdist")
     if has_own or options.workers:
         # It never waits or narrows, but takes what is free so that later runs do.
         lease = slots.take(chosen.count, size, budget) or slots.Lease(0, [])
@@ -108,9 +109,8 @@ def _leased(
         if lease.count < chosen.count:
             chosen = width.Width(lease.count, f"other runs leave no room for {chosen.count}")
     with closing(lease):
-        workers, *ours = launch.arguments(
-            settings, options.type, chosen.count, shard, options.isolate
-        )
+        ours = launch.arguments(settings, options.type, None, shard, options.isolate)
+        workers = [] if alone else launch.width_option(settings, chosen.count, options.isolate)
         if has_own and not options.workers:
             say("workers as pytest's own options say")
             yield [*ours, *given]
@@ -119,11 +119,14 @@ def _leased(
         say(f"{many if chosen.count > 1 or options.isolate else 'in one process'} ({chosen.why})")
         # pytest heeds the last -n.
         last = options.replay or has_own
-        yield [*ours, *given, workers] if last else [workers, *ours, *given]
+        yield [*ours, *given, *workers] if last else [*workers, *ours, *given]
 
 
 def _result(status: int, results: dict[str, Any]) -> Result:
-    result = Result(list(results["findings"]), {"counts": results["counts"]}, already_shown=True)
+    if died := results.get("died"):
+        print(file=sys.stderr)  # pytest stopped in mid-line.
+    findings = list(died or results["findings"])
+    result = Result(findings, {"counts": results["counts"]}, already_shown=not died)
     if results["replay"]:
         result.data["replay"] = results["replay"]
     if status and not result.findings:

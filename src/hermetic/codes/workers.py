@@ -11,7 +11,7 @@ CODES = {
         "Give parameters fixed ids, and give every machine the same checkout and packages.",
     ),
     "X_WORKER_DIED": (
-        "A worker's process ended without a word. Code crashed the interpreter or called "
+        "A process that ran tests ended without a word. Code crashed the interpreter or called "
         "os._exit(), or the system killed it for want of memory.",
         "Run the test that it names with -n0 -s to see its output. If it passes, use fewer workers.",
     ),

@@ -41,6 +41,17 @@ class Board:
         self._dump = FileIO(dump, "r+", closefd=False)  # pyfakefs would not know the descriptor.
         self.cells = memoryview(self.memory)[:NAME].cast("d")
 
+    @property
+    def name(self) -> str:
+        """Of what is being timed."""
+        return self.memory[NAME : NAME + int(self.cells[NAME_LENGTH])].decode(errors="replace")
+
+    @name.setter
+    def name(self, name: str) -> None:
+        text = name.encode(errors="replace")[: SIZE - NAME]
+        self.memory[NAME : NAME + len(text)] = text
+        self.cells[NAME_LENGTH] = len(text)
+
     def dumped_line(self) -> str | None:
         """The user's innermost line in the stack that DUMP has written, once."""
         import re
@@ -59,8 +70,7 @@ class Board:
     def error(self, at: str | None, more: str = "") -> "HermeticError":
         from hermetic.errors import HermeticError
 
-        cells = self.cells
-        name = self.memory[NAME : NAME + int(cells[NAME_LENGTH])].decode(errors="replace")
+        cells, name = self.cells, self.name
         paced = f" times this machine's pace of {cells[PACE]:g}" if cells[PACE] > 1 else ""
         return HermeticError(
             "X_TEST_TIMEOUT",

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from hermetic import layout
 from hermetic.config import Config
 from hermetic.parallel import machine, timings
 from hermetic.parallel.machine import Budget
@@ -16,8 +17,8 @@ from hermetic.postgres import environment
 # Until a run has measured them.
 _SIZE, _STARTUP, _FILES_EACH = 2**29, 1.5, 10
 _ROOM_TO_GROW = 1.25
-_NEED_THE_TERMINAL = ("--pdb", "--trace", "-s", "--capture=no")
-_NEED_ONE_PROCESS = ("--keep-db", "--hermetic-replay", "--sw", "--stepwise")
+_UNCAPTURED = re.compile(r"-[qvxl]*s[qvxl]*|--capture=no")
+_NEED_ONE_PROCESS = ("--pdb", "--trace", "--keep-db", "--hermetic-replay", "--sw", "--stepwise")
 _RUN_FEW = ("--lf", "--last-failed", "--co", "--collect-only", "--fixtures", "--markers", "--help")
 _TAKE_A_VALUE = (
     *("-k", "-m", "-c", "-p", "--ignore", "--ignore-glob", "--deselect", "--cov", "--cov-config"),
@@ -43,6 +44,17 @@ def capacity(budget: Budget, size: int) -> int:
     return max(1, min(budget.cores, budget.memory // size))
 
 
+def lacks_xdist(config: Config, arguments: Sequence[str] = ()) -> bool:
+    """Whether pytest is told not to load it, and so knows no -n."""
+    return not {"no:xdist", "-pno:xdist"}.isdisjoint([*_standing(config), *arguments])
+
+
+def _standing(config: Config) -> list[str]:
+    """The arguments that pytest adds to every run."""
+    added = os.environ.get("PYTEST_ADDOPTS", "").split()
+    return [*layout.pytest_words(config.root, "addopts"), *added]
+
+
 def choose(config: Config, kind: str | None, arguments: list[str], shard: Shard | None) -> Width:
     """`arguments` are pytest's. A count of 1 is pytest's own process."""
     budget, size = machine.budget(), worker_size(config)
@@ -61,10 +73,14 @@ def choose(config: Config, kind: str | None, arguments: list[str], shard: Shard 
 def _reason_for_one(
     config: Config, kind: str | None, arguments: list[str], paths: Sequence[Path]
 ) -> str | None:
-    for word in arguments:
-        name = word if word in _NEED_THE_TERMINAL else word.partition("=")[0]
-        if name in (*_NEED_THE_TERMINAL, *_NEED_ONE_PROCESS, *_RUN_FEW):
+    if lacks_xdist(config, arguments):
+        return "-p no:xdist was given"
+    for word in (*_standing(config), *arguments):
+        if (name := word.partition("=")[0]) in _NEED_ONE_PROCESS:
             return f"{name} was given"
+    for word in arguments:
+        if word in _RUN_FEW or _UNCAPTURED.fullmatch(word):
+            return f"{word} was given"
     if len(set(paths)) == 1 and paths[0].is_file():
         return "one file is selected"
     is_shared = kind in (None, "live") and config.databases and environment.external_url()

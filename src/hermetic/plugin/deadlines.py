@@ -1,6 +1,7 @@
 """Give each test a deadline, and fail a late one at the line where it is stuck.
 
-A test's set-up and body share one deadline, and its teardown has the same again.
+A test's set-up and body share one deadline, and its teardown has the same again. A wider fixture
+has its own.
 """
 
 import faulthandler
@@ -12,7 +13,7 @@ import sys
 import tempfile
 import threading
 from _thread import get_ident
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
@@ -27,7 +28,7 @@ from hermetic.errors import HermeticError
 from hermetic.parallel import pace, stuck, watchdog
 from hermetic.parallel.watchdog import LATE, NAME, NOTED, PID, RUNNING, SECONDS, SIZE, STOP, TURN
 
-DEFAULT, DEFAULT_E2E, LONGEST = 5, 60, 86_400
+DEFAULT, DEFAULT_E2E, WIDER, LONGEST = 5, 60, 600, 86_400
 _TIMER = pytest.StashKey["Timer"]()
 _getpid = os.getpid  # A test may patch it.
 
@@ -58,7 +59,7 @@ class Timer:
         self._thread = get_ident()
         self._item: pytest.Item | None = None
         self._defers = self._has_timeouts = self._interrupted = False
-        self._ending: dict[object, float] = {}
+        self._ending: dict[object, Callable[[], None]] = {}
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         try:
@@ -133,19 +134,13 @@ class Timer:
         cells, self._item = self.cells, item
         cells[SECONDS] = 0
         if self._board and "pydevd" not in sys.modules:
-            name = item.nodeid.encode(errors="replace")[: SIZE - NAME]
-            self._board.memory[NAME : NAME + len(name)] = name
-            cells[watchdog.NAME_LENGTH], cells[PID] = len(name), _getpid()
+            self._board.name, cells[PID] = item.nodeid, _getpid()
             try:
                 cells[SECONDS], cells[watchdog.PACED] = self._seconds(item)
             except HermeticError as error:
                 ledger.record(error)
         cells[TURN] += 1
-        cells[RUNNING] = cells[SECONDS]
-        try:
-            return (yield)
-        finally:
-            cells[RUNNING] = 0
+        return (yield from self.pytest_runtest_call())
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_call(self) -> Generator[None]:
@@ -160,11 +155,7 @@ class Timer:
     def pytest_runtest_teardown(self) -> Generator[None]:
         __tracebackhide__ = True
         self.cells[TURN] += 1
-        self.cells[RUNNING] = self.cells[SECONDS]
-        try:
-            return (yield)
-        finally:
-            self.cells[RUNNING] = 0
+        return (yield from self.pytest_runtest_call())
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_fixture_setup(
@@ -174,16 +165,35 @@ class Timer:
         __tracebackhide__ = True
         if fixturedef.scope == "function":
             return (yield)
-        was = self.pause()
+        end = self._time_apart(fixturedef)
         try:
             return (yield)
         finally:
-            fixturedef.addfinalizer(lambda: self._ending.update({fixturedef: self.pause()}))
-            self.resume(was)
+            fixturedef.addfinalizer(
+                lambda: self._ending.update({fixturedef: self._time_apart(fixturedef)})
+            )
+            end()
 
     @pytest.hookimpl(trylast=True)
     def pytest_fixture_post_finalizer(self, fixturedef: pytest.FixtureDef[Any]) -> None:
-        self.resume(self._ending.pop(fixturedef, 0))
+        if end := self._ending.pop(fixturedef, None):
+            end()
+
+    def _time_apart(self, fixturedef: pytest.FixtureDef[Any]) -> Callable[[], None]:
+        """Give it a turn. What this returns ends that, and starts the test's time afresh."""
+        board, cells = self._board, self.cells
+        if not (board and self.pause()):
+            return lambda: None
+        name, seconds = board.name, cells[SECONDS]
+
+        def turn_to(name: str, seconds: float) -> None:
+            cells[RUNNING] = 0
+            cells[TURN] += 1
+            board.name = name
+            cells[RUNNING] = cells[SECONDS] = cells[SECONDS] and seconds  # A debugger leaves 0.
+
+        turn_to(f"the fixture {fixturedef.argname} of {name}", max(WIDER, seconds))
+        return lambda: turn_to(name, seconds)
 
     def pytest_enter_pdb(self) -> None:
         self.cells[RUNNING] = self.cells[SECONDS] = 0
@@ -218,12 +228,18 @@ class Timer:
         if cells[STOP] != cells[TURN] or (frame and frame.f_code.co_filename == __file__):
             return
         # An exception thrown into an idle loop would leave the test's task to run on in later tests.
-        tasks = [] if self._interrupted else stuck.idle_tasks(test)
-        self._interrupted = True
+        again, self._interrupted = self._interrupted, True
+        if again and any(each.f_code is test for each in stuck.outwards(frame)):
+            raise _Late("X_TEST_TIMEOUT")  # In a teardown it would skip the other fixtures'.
+        tasks = [] if again else stuck.idle_tasks(test)
         for task in tasks:
             task.get_loop().call_soon_threadsafe(task.cancel, "X_TEST_TIMEOUT")
         if not tasks:
             pytest.fail("X_TEST_TIMEOUT")
+
+
+class _Late(BaseException):
+    """Hypothesis catches pytest's failure, and tries more examples until it would be killed."""
 
 
 def _unnamed_file() -> IO[bytes]:

@@ -3,7 +3,7 @@
 import json
 import shlex
 from collections import Counter
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -62,6 +62,7 @@ class Results:
         self._counts: Counter[str] = Counter()
         self._failed: dict[str, list[object]] = {}
         self._ended: set[str] = set()
+        self._keywords: dict[str, Mapping[str, object]] = {}
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
@@ -90,7 +91,11 @@ class Results:
             self._count(report, "errors")
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        # pytest keeps all three of a test's reports, each with its own copy of these.
+        if report.keywords == (first := self._keywords.setdefault(report.nodeid, report.keywords)):
+            report.keywords = first
         if report.when not in ("setup", "call"):  # A teardown, or xdist's word of a crash.
+            del self._keywords[report.nodeid]
             self._ended.add(report.nodeid)
         if report.failed:
             self._count(report, "errors" if report.when in ("setup", "teardown") else "failed")

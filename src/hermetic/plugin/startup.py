@@ -43,7 +43,7 @@ _FINDING = "hermetic-finding: "
 
 def activate(config: pytest.Config) -> None:
     options = config.known_args_namespace
-    report = Path(options.hermetic_report) if options.hermetic_report else None
+    report = Path(options.hermetic_report).absolute() if options.hermetic_report else None
     with _as_usage_error(report):
         project = _load(config)
         if project is None:
