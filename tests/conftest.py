@@ -1,10 +1,14 @@
 import os
+import signal
 
 import pytest
 from projects import Project
 
 from hermetic import cache
 from hermetic.config import POSTGRES_MAJORS
+
+# A shell starts a background job with Ctrl-C ignored, and our projects would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # The oldest and the newest; `scripts/test --full` names them all.
 MAJORS = os.environ.get("HERMETIC_TEST_MAJORS", "").split() or [
