@@ -3,7 +3,7 @@
 import json
 import shlex
 from collections import Counter
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -62,7 +62,7 @@ class Results:
         self._counts: Counter[str] = Counter()
         self._failed: dict[str, list[object]] = {}
         self._ended: set[str] = set()
-        self._keywords: dict[str, Mapping[str, object]] = {}
+        self._keywords: dict[str, Any] = {}
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
