@@ -133,6 +133,19 @@ def test_deaths_do_not_use_up_the_workers_unless_a_limit_is_given(plain):
     assert report(plain)["finished"] == 1
 
 
+def test_a_plugin_can_run_a_test_again_after_a_death(plain):
+    plain.write(
+        "conftest.py",
+        """
+        def pytest_handlecrashitem(crashitem, report, sched):
+            (sched.config.rootpath / "died").touch()
+            sched.mark_test_pending(crashitem)
+        """,
+    )
+    plain.write("test_it.py", many(1, "os.path.exists('died') or os._exit(1)"))
+    plain.pytest("-n1").expect(passed=1, failed=1)
+
+
 @pytest.mark.parametrize(
     ("name", "code", "passed", "words"),
     [

@@ -129,6 +129,14 @@ def _result(status: int, results: dict[str, Any]) -> Result:
     result = Result(findings, {"counts": results["counts"]}, already_shown=not died)
     if results["replay"]:
         result.data["replay"] = results["replay"]
+    if (
+        not status
+        and results.get("stopped")
+        and (left := results["selected"] - results["finished"])
+    ):
+        cause = f"pytest.exit() ended the run with {left} of its tests unfinished"
+        error = HermeticError("X_TESTS_NOT_RUN", cause, "call pytest.skip() there instead")
+        return Result([*findings, error.finding()], result.data)
     if status and not result.findings:
         code, cause = _EXIT_CAUSES.get(status, ("X_TEST_FAILED", f"pytest exited with {status}"))
         result.findings.append(HermeticError(code, cause, "run pytest to see more").finding())

@@ -2,7 +2,8 @@
 
 CODES = {
     "X_TESTS_NOT_RUN": (
-        "Some tests never ran, because every worker had ended and none could be started.",
+        "Some tests never ran, because every worker had ended and none could be started, or "
+        "because a test called pytest.exit().",
         "Fix the error that is reported before this one, or raise --max-worker-restart.",
     ),
     "X_WORKERS_DISAGREE": (

@@ -62,6 +62,7 @@ class Results:
         self._counts: Counter[str] = Counter()
         self._failed: dict[str, list[object]] = {}
         self._ended: set[str] = set()
+        self._stopped = False
         self._keywords: dict[str, Any] = {}
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -112,6 +113,10 @@ class Results:
             default = [failed.finding() | {"at": report.nodeid}]
             self._findings += getattr(report, "hermetic_findings", default)
 
+    def pytest_keyboard_interrupt(self) -> None:
+        """Also called for pytest.exit(), which can choose a status of 0."""
+        self._stopped = True
+
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         config = session.config
         if hasattr(config, "workerinput"):
@@ -128,6 +133,7 @@ class Results:
                 failed=self._failed,
                 replay=config.stash.get(REPLAY, None),
                 finished=sum(test.nodeid in self._ended for test in tests),
+                stopped=self._stopped,
                 **tally,
             )
 

@@ -45,7 +45,8 @@ class Scheduler:
     def __init__(
         self, config: pytest.Config, timings: Timings, news: Mapping[Node, Mapping[str, Any]]
     ) -> None:
-        self._config, self._timings, self._news = config, timings, news
+        self.config = config  # pytest-rerunfailures reads it, as it does of xdist's own.
+        self._timings, self._news = timings, news
         self._isolate: bool = config.option.hermetic_isolate
         self._workers = {node: _Worker() for node in news}
         self._ids: Sequence[str] = ()
@@ -114,10 +115,10 @@ class Scheduler:
 
     def _plan(self) -> None:
         self._planned, self.unfinished = True, len(self._ids)
-        choice = self._config.stash.get(CHOICE, None)
+        choice = self.config.stash.get(CHOICE, None)
         if choice is None:
             return
-        options = vars(self._config.option)
+        options = vars(self.config.option)
         ordered = options["hermetic_shuffle"] is not None or any(
             options.get(name) for name in ("hermetic_replay", "failedfirst", "newfirst")
         )
@@ -145,7 +146,7 @@ class Scheduler:
             node.send_runtest_some(places)
 
     def _has_outgrown(self, node: Node) -> bool:
-        share, news = self._config.option.hermetic_memory, self._news[node]
+        share, news = self.config.option.hermetic_memory, self._news[node]
         if not (share and self._workers[node].useful) or node.gateway.spec.socket:
             return False
         return bool(news["size"] > max(share, news["fresh"] * _LEAST_GROWTH))
