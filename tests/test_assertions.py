@@ -242,3 +242,8 @@ def test_shared_examples_are_ordinary_tests_that_name_subject_and_contract(proje
     assert "shared.py" not in run.stdout
     assert "ssn: differs, and is sensitive" in run.stdout
     assert "abab" not in run.output
+    project.write(
+        "test_fails.py",
+        "def test_it(db): assert db.sql(\"insert into people values (1, 'ab' || 'ab')\")",
+    )
+    assert "insert people: id=1, ssn=***" in project.pytest("test_fails.py").expect(failed=1).stdout

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from hermetic import redact
+from hermetic.database import sensitive
 from hermetic.database.install import qualified
 from hermetic.database.rows import Record
 from hermetic.errors import HermeticError
@@ -69,7 +70,7 @@ class Change:
 
 def _show(name: str, content: object) -> str:
     try:
-        masked = redact.value(name, content)
+        masked = sensitive.masked(name, content)
         shown = repr(masked) if isinstance(masked, str | bytes | list | dict) else str(masked)
     except RecursionError:
         return "(nested too deeply to show)"

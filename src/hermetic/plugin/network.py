@@ -23,7 +23,10 @@ if TYPE_CHECKING:
     from hermetic.network.cassettes import Deck
 
 _USED = "hermetic_cassettes"
-_NARROWING = ("keyword", "markexpr", "lf", "deselect", "ignore", "ignore_glob", "hermetic_replay")
+_NARROWING = (
+    *("keyword", "markexpr", "lf", "deselect", "ignore", "ignore_glob"),
+    *("hermetic_replay", "hermetic_type", "hermetic_shard"),
+)
 
 
 class Seal:
