@@ -136,9 +136,7 @@ def test_each_way_to_be_stuck_names_its_line(project):
     run = project.pytest(
         *("--hermetic-report=report.json", "-o", "asyncio_default_fixture_loop_scope=function"),
         HERMETIC_TEST_PACE="1",
-        PYTEST_ADDOPTS=re.sub(
-            "-p no:(asyncio|pytest_fakefs)", "", project.environment["PYTEST_ADDOPTS"]
-        ),
+        PYTEST_ADDOPTS="-p hermetic -p asyncio -p fakefs",
     )
     late = [finding for finding in findings(project) if finding["code"] == "X_TEST_TIMEOUT"]
     assert {re.search(r"::test_(\w+)", f["cause"])[1]: f["at"] for f in late} == wanted, run.output

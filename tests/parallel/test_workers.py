@@ -209,7 +209,7 @@ def test_isolation_gives_each_file_a_process_that_imported_no_other(project):
     run.expect(passed=7)
     assert sorted(map(len, ran(project).values())) == [1, 3, 3]
     assert report(project)["finished"] == report(project)["total"] == 7
-    project.pytest("--hermetic-isolate", "-pno:xdist").refused("X_CONFIG_INVALID")
+    project.pytest("--hermetic-isolate", PYTEST_ADDOPTS="-p hermetic").refused("X_CONFIG_INVALID")
 
 
 def test_each_process_says_what_it_is_doing(plain):
