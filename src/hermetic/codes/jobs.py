@@ -31,6 +31,11 @@ CODES = {
         "The installed version of a queue library lacks something that hermetic runs its jobs by.",
         "Upgrade hermetic, or pin a version of the library that its manual lists.",
     ),
+    "X_JOB_OUTLASTS_DRAIN": (
+        "A task's time limit is longer than its lease, so the queue may deliver it again while it "
+        "still runs.",
+        "Lower the time limit, or lengthen the lease.",
+    ),
     "X_JOB_RUNAWAY": (
         "One drain ran 10,000 jobs, or woke 10,000 times, and the queue was still not empty.",
         "Stop the job that enqueues for ever, or pass schedules=False after a long move of the clock.",

@@ -10,7 +10,7 @@ from hermetic.integrations.django import caches as django_caches
 from hermetic.integrations.django import connections as django_connections
 from hermetic.integrations.django import state as django_state
 from hermetic.integrations.django import workers as django_workers
-from hermetic.integrations.sqlalchemy import listeners, loops, sessions
+from hermetic.integrations.sqlalchemy import listeners, sessions
 from hermetic.patching import when_imported
 
 if TYPE_CHECKING:
@@ -43,8 +43,14 @@ def install(sandbox: "Sandbox") -> None:
     if sandbox.hosts:
         sandbox.on_new_schema += [pools.expire, django_connections.expire]
         when_imported("django.db.backends.base.base", django_connections.install)
-        when_imported("sqlalchemy.dialects.postgresql.asyncpg", loops.install)
+        when_imported("sqlalchemy.dialects.postgresql.asyncpg", _share_between_loops)
         if not sandbox.config.allow_sqlite:
             when_imported("sqlalchemy.dialects.sqlite.base", sqlite.refuse_sqlalchemy)
             if not any(database.migrate for database in sandbox.config.databases.values()):
                 when_imported("sqlite3", sqlite.refuse_the_project)
+
+
+def _share_between_loops(dialect: object) -> None:
+    from hermetic.integrations.sqlalchemy import loops  # It imports asyncio.
+
+    loops.install(dialect)

@@ -17,7 +17,8 @@ from hermetic.errors import HermeticError
 _HINTS = ("current_", "localtime", "'now", "'today", "'tomorrow", "'yesterday")
 _LONGEST_CACHED = 10_000
 
-_NAME = r"\w$\x80-\U0010ffff"
+# Letters, digits, _, $ and all beyond ASCII. Listed as a range, those take 40 ms to compile.
+_NAME = r"^\x00-#%-/:-@\[-^`{-\x7f"
 _KEYWORD = rf"(?:current_(?:timestamp|date|time)|localtime(?:stamp)?)(?![{_NAME}])"
 _WORD = r"'(?P<word>now|today|tomorrow|yesterday)(?:\(\))?(?P<hour> [0-9:]+)?'"
 _MOMENT = re.sub(r"P<\w+>", ":", _WORD).replace(" ", "[ ]") + "(?!')"
