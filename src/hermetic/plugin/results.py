@@ -100,7 +100,8 @@ class Results:
             self._ended.add(report.nodeid)
         if report.failed:
             self._count(report, "errors" if report.when in ("setup", "teardown") else "failed")
-        elif report.skipped or report.when == "call":
+        elif (report.skipped or report.when == "call") and not hasattr(report, "context"):
+            # One with a context is a subtest's.
             self._counts[report.outcome] += 1
 
     def _count(self, report: Report, outcome: str) -> None:
