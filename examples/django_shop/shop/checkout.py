@@ -1,12 +1,11 @@
-"""Selling one item: take it from stock, charge for it, and send a receipt."""
+"""Selling one item: take it from stock, charge for it, and queue the buyer's mail."""
 
 import requests
 from django.conf import settings
-from django.core.mail import send_mail
 from django.db import transaction
-from django.template.loader import render_to_string
 
 from shop.models import Delivery, Order, Product
+from shop.tasks import FOLLOW_UP_AFTER, send_follow_up, send_receipt
 
 
 class CheckoutError(Exception):
@@ -22,7 +21,7 @@ def place_order(product_id: int, delivery: Delivery, email: str) -> Order:
     product.save(update_fields=["stock"])
     cents = product.cents + delivery.cents
     order = Order.objects.create(product=product, delivery=delivery, email=email, cents=cents)
-    transaction.on_commit(lambda: _send_receipt(order), robust=True)
+    transaction.on_commit(lambda: _queue_mail(order), robust=True)
     _charge(order)
     return order
 
@@ -39,6 +38,6 @@ def _charge(order: Order) -> None:
         raise CheckoutError("The payment did not go through.") from error
 
 
-def _send_receipt(order: Order) -> None:
-    text = render_to_string("shop/receipt.txt", {"order": order})
-    send_mail(f"Your order from {order.product.store.name}", text, None, [order.email])
+def _queue_mail(order: Order) -> None:
+    send_receipt.delay(order.pk)
+    send_follow_up.apply_async([order.pk], countdown=FOLLOW_UP_AFTER.total_seconds())

@@ -16,21 +16,22 @@ def buy(teapot):
     return lambda: Client().post(f"/kitchen/products/{teapot.pk}/buy/", form)
 
 
-def test_an_order_is_charged_and_a_receipt_follows_its_commit(buy, network, mail):
+def test_an_order_is_charged_and_a_receipt_follows_its_commit(buy, network, jobs, mail):
     network.mock(CHARGES, Response(201))
 
     assert buy().status_code == 302
     assert network.requests[0].json() == {"cents": 2900}
+    assert jobs.drain().outcomes == ["completed"]
     assert str(Order.objects.get().reference) in mail.last_to("buyer@example.test").text
 
 
 @pytest.mark.parametrize("answer", [Response(402), TimeoutError])
-def test_a_failed_payment_leaves_no_order_and_no_receipt(buy, teapot, network, mail, answer):
+def test_a_failed_payment_leaves_no_order_and_no_receipt(buy, teapot, network, jobs, answer):
     network.mock(CHARGES, answer)
 
     assert "The payment did not go through." in buy().text
     teapot.refresh_from_db()
-    assert (teapot.stock, Order.objects.count(), mail.outbox) == (1, 0, [])
+    assert (teapot.stock, Order.objects.count(), jobs.depth()) == (1, 0, 0)
 
 
 def test_one_of_two_buyers_gets_the_last_item(buy, network):

@@ -135,7 +135,7 @@ class Adapter(QueueAdapter):
             if task.acks_late and (limit := task.time_limit or 0) > seconds:
                 cause = f"{name} may run for {limit} s, and is delivered again after {seconds} s"
                 fix = f"lower its time_limit, or raise {setting}"
-                found.append(HermeticError("X_JOB_LEASE_TOO_SHORT", cause, fix))
+                found.append(HermeticError("X_JOB_OUTLASTS_DRAIN", cause, fix))
         return found
 
     def save(self) -> Any:
