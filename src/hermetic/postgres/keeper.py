@@ -73,6 +73,8 @@ def remove(folder: str) -> None:
 
 def spawn(command: list[str], account: "list[int] | None") -> "subprocess.Popen[bytes]":
     def die_with_us() -> None:
+        # A shell's background job ignores it, and so would a server that is still starting.
+        signal.signal(signal.SIGQUIT, signal.SIG_DFL)
         if sys.platform == "linux":
             ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGQUIT)
 
