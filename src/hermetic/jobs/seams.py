@@ -26,7 +26,7 @@ _LOST = "the connection was lost before the answer came"
 _END_SESSIONS = """
     select count(pg_terminate_backend(pid, 5000)) from pg_stat_activity
     where pid = any(%s::int[])
-      and (state <> 'idle' or pid in (select pid from pg_locks where locktype = 'advisory'))
+      and (state <> 'idle' or pid in (select pid from pg_locks where locktype = %s))
 """
 
 _users: dict[int, workers.Worker] = {}
@@ -52,7 +52,9 @@ def forget() -> None:
 def end_sessions(sandbox: Sandbox, worker: workers.Worker) -> None:
     """Transactions and advisory locks end with a process that died or a connection that was lost."""
     backends = [backend for backend, user in _users.items() if user is worker and worker.struck]
-    if backends and sum(d.admin.value(_END_SESSIONS, backends) for d in sandbox.databases.values()):
+    # As a parameter, since that word in a statement costs the session its connection.
+    ended = (d.admin.value(_END_SESSIONS, backends, "advisory") for d in sandbox.databases.values())
+    if backends and sum(ended):
         for listener in sandbox.on_new_schema:
             listener()
 
