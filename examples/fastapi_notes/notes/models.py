@@ -108,6 +108,20 @@ class Note(Base):
     tags: Mapped[list[Tag]] = relationship(secondary=note_tags, order_by=Tag.name, lazy="selectin")
 
 
+class Share(Base):
+    """A note on its way to someone outside the org."""
+
+    __tablename__ = "shares"
+
+    id: Mapped[Id]
+    note_id: Mapped[int] = mapped_column(ForeignKey("notes.id", ondelete="CASCADE"), index=True)
+    recipient: Mapped[str]
+    created_at: Mapped[Timestamp]
+    delivered_at: Mapped[datetime | None] = mapped_column(DateTime(timezone=True))
+
+    note: Mapped[Note] = relationship()
+
+
 class NoteRevision(Base):
     """Written by a trigger on `notes`; the app only reads it."""
 

@@ -28,6 +28,10 @@ class NoteUpdate(BaseModel):
     tags: TagNames | None = None
 
 
+class ShareCreate(BaseModel):
+    recipient: Annotated[str, Field(max_length=254, pattern=r"^[!-?A-~]+@[!-?A-~]+$")]
+
+
 class FromRow(BaseModel):
     model_config = ConfigDict(from_attributes=True)
 
@@ -52,6 +56,11 @@ class RevisionOut(FromRow):
     title: str
     body: str
     created_at: datetime
+
+
+class ShareOut(FromRow):
+    id: int
+    recipient: str
 
 
 class OrgOut(BaseModel):

@@ -9,9 +9,19 @@ from sqlalchemy.orm import Session
 
 from notes.dependencies import Caller, DbSession
 from notes.events import announce_note
-from notes.models import Note, NoteRevision, Tag, User
+from notes.jobs import defer_in, deliver_share
+from notes.models import Note, NoteRevision, Share, Tag, User
 from notes.quota import NoteLimitError, reserve_note
-from notes.schemas import MAX_ID, NoteCreate, NoteOut, NoteUpdate, RevisionOut, TagName
+from notes.schemas import (
+    MAX_ID,
+    NoteCreate,
+    NoteOut,
+    NoteUpdate,
+    RevisionOut,
+    ShareCreate,
+    ShareOut,
+    TagName,
+)
 from notes.tagging import ensure_tags
 
 router = APIRouter(prefix="/notes", tags=["notes"])
@@ -86,6 +96,16 @@ def list_revisions(note_id: NoteId, session: DbSession, caller: Caller) -> Seque
     note = _find(session, caller, note_id)
     query = select(NoteRevision).where(NoteRevision.note_id == note.id)
     return session.scalars(query.order_by(NoteRevision.number)).all()
+
+
+@router.post("/{note_id}/shares", response_model=ShareOut, status_code=status.HTTP_202_ACCEPTED)
+def share_note(note_id: NoteId, draft: ShareCreate, session: DbSession, caller: Caller) -> Share:
+    share = Share(note=_find(session, caller, note_id, lock=True), recipient=draft.recipient)
+    session.add(share)
+    session.flush()
+    defer_in(session, deliver_share, share_id=share.id)
+    session.commit()
+    return share
 
 
 def _find(session: Session, caller: User, note_id: int, *, lock: bool = False) -> Note:
