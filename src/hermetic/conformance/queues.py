@@ -86,7 +86,8 @@ def _check_recovery(subject: Subject, jobs: Jobs, job: Job, loss: Loss | None) -
 @suite.example
 def test_an_enqueue_waits_for_a_worker(subject: Subject, jobs: Jobs) -> None:
     _calls.clear()
-    args, kwargs = (["echo"], {"value": 1}) if subject.keywords else (["echo", 1], {})
+    args: list[object] = ["echo"] if subject.keywords else ["echo", 1]
+    kwargs = {"value": 1} if subject.keywords else {}
     job = jobs.enqueue(subject.task, *args, **kwargs)
     assert not _calls, "the job ran as it was enqueued"
     found = [(j.id, list(j.args), dict(j.kwargs), j.due) for j in jobs.queued()]

@@ -1,0 +1,44 @@
+from pathlib import Path
+
+
+def test_rq(project):
+    project.configure("[tool.hermetic.redis]")
+    project.write("suite.py", Path(__file__).with_name("rq_suite.py").read_text())
+    project.pytest("suite.py", "--tb=short").expect(passed=31)
+
+
+def test_with_no_private_redis_an_enqueue_is_refused(project):
+    project.configure("[tool.hermetic]")
+    project.write(
+        "test_it.py",
+        """
+        import pytest
+        from redis import Redis
+        from rq import Queue
+
+        def test_with(jobs):
+            with pytest.raises(Exception, match=r"add \\[tool.hermetic.redis"):
+                jobs.run(test_without)
+
+        def test_without():
+            with pytest.raises(Exception, match="X_REDIS_UNAVAILABLE"):
+                Queue(connection=Redis("broker.test")).enqueue(print)
+        """,
+    )
+    project.pytest().expect(passed=2)
+
+
+def test_a_moved_seam(project):
+    project.configure("[tool.hermetic]")
+    project.write(
+        "test_it.py",
+        """
+        from hermetic.patching import when_imported
+        when_imported("rq.worker.base", lambda it: delattr(it.BaseWorker, "handle_job_retry"))
+        import rq
+
+        def test_with(jobs): pass
+        def test_without(): pass
+        """,
+    )
+    assert "X_JOB_LIBRARY_UNSUPPORTED" in project.pytest().expect(passed=1, errors=1).stdout
