@@ -4,6 +4,7 @@ import asyncio
 import os
 import smtplib
 import sys
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from email.message import EmailMessage
 
@@ -342,6 +343,24 @@ def fan_out():
         echo.delay(1)
     finally:
         echo.delay(2).revoke()
+
+
+@app.task(**SAFE)
+def stubborn(victim):
+    try:
+        conformance.perform("die")
+    except BaseException:
+        for attempt in (app.control.revoke, lambda each: app.backend.mark_as_done(each, 1)):
+            with suppress(BaseException):
+                attempt(victim)
+
+
+def test_a_dead_worker_is_fenced(jobs):
+    victim = echo.delay()
+    job = jobs.enqueue(stubborn, victim.id)
+    assert conformance._kill(jobs, job, conformance.workers.Worker()) is None
+    assert (victim.state, app.AsyncResult(job.id).state) == ("PENDING", "PENDING")
+    assert jobs.drain().outcomes == ["completed", "completed"]
 
 
 @app.task

@@ -19,7 +19,7 @@ def run(project, suite, **variables):
 
 def test_running_proving_and_simulating(project):
     elsewhere = {"CELERY_BROKER_URL": "redis://a.test", "CELERY_RESULT_BACKEND": "redis://b.test"}
-    run(project, "celery_suite", **elsewhere).expect(passed=49)
+    run(project, "celery_suite", **elsewhere).expect(passed=50)
 
 
 def test_verdicts_match_a_real_worker_that_is_killed(project):
@@ -40,6 +40,24 @@ def test_a_seam_that_has_moved(project, move):
     command = "import moved, pytest; raise SystemExit(pytest.main(['-W', 'ignore']))"
     found = project.run([project.pytest_command()[0], "-c", command])
     assert "X_JOB_LIBRARY_UNSUPPORTED" in found.expect(passed=1, errors=1).stdout
+
+
+def test_a_bare_import_loads_no_more_of_celery(project):
+    project.configure("[tool.hermetic]")
+    project.write(
+        "test_it.py",
+        """
+        import sys
+        import celery, hermetic
+
+        def test_it(jobs):
+            assert not jobs.tick("1d")
+            with hermetic.assert_error(code="X_JOB_UNKNOWN"):
+                jobs.run(len)
+            assert "kombu" not in sys.modules
+        """,
+    )
+    project.pytest().expect(passed=1)
 
 
 def test_with_django(project):
