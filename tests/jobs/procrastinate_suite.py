@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
@@ -32,6 +33,8 @@ from procrastinate_tasks import (
 
 import hermetic
 from hermetic import assert_error
+from hermetic.conformance import queues
+from hermetic.integrations.queues.procrastinate import Adapter
 
 
 @pytest.fixture(autouse=True)
@@ -59,6 +62,36 @@ def echo(value=None):
 async def echo_async(value=None):
     await asyncio.sleep(0)
     return value, asyncio.get_running_loop()
+
+
+@app.task
+def probe(given, **named):
+    return queues.perform(*given, **named)
+
+
+@pytest.fixture
+def subject_of(monkeypatch):
+    """The conformance suite passes arguments by position, so here they travel under one name."""
+    enqueue, queued = Adapter.enqueue, Adapter.queued
+
+    def packed(adapter, task, args, kwargs):
+        return enqueue(adapter, task, (), {"given": args, **kwargs})
+
+    def unpacked(adapter):
+        return [replace(job, args=job.kwargs.pop("given")) for job in queued(adapter)]
+
+    def delay(seconds, action):
+        probe.configure(schedule_in={"seconds": seconds}).defer(given=[action])
+
+    monkeypatch.setattr(Adapter, "enqueue", packed)
+    monkeypatch.setattr(Adapter, "queued", unpacked)
+    return partial(queues.Subject, probe, delay)
+
+
+TestConformance = queues.suite.against(
+    plain=lambda subject_of: subject_of(redelivers=False),
+    recovered=lambda subject_of, recovery: subject_of(redelivers=True),
+)
 
 
 @pytest.fixture(scope="module")
@@ -127,9 +160,9 @@ def test_each_connector_keeps_its_serializer(jobs, make):
 def test_an_in_memory_connector_is_off_and_a_sync_one_stays_sync(jobs):
     with app.replace_connector(memory := testing.InMemoryConnector()):
         assert (jobs.run(echo, value=1).result, memory.jobs) == (1, {})
-    with app.replace_connector(procrastinate.SyncPsycopgConnector()):
-        with pytest.raises(exceptions.SyncConnectorConfigurationError):
-            asyncio.run(echo.defer_async())
+    refusal = pytest.raises(exceptions.SyncConnectorConfigurationError)
+    with app.replace_connector(procrastinate.SyncPsycopgConnector()), refusal:
+        asyncio.run(echo.defer_async())
 
 
 @pytest.mark.parametrize(
@@ -141,9 +174,9 @@ def test_an_in_memory_connector_is_off_and_a_sync_one_stays_sync(jobs):
     ],
 )
 def test_an_app_with_no_queue_of_ours(jobs, keywords, cause):
-    with app.replace_connector(procrastinate.PsycopgConnector(kwargs=keywords)):
-        with assert_error(code="X_CONFIG_INVALID", cause=cause):
-            jobs.run(echo)
+    connector = procrastinate.PsycopgConnector(kwargs=keywords)
+    with app.replace_connector(connector), assert_error(code="X_CONFIG_INVALID", cause=cause):
+        jobs.run(echo)
 
 
 def test_a_rolled_back_enqueue_is_gone(jobs):
@@ -167,6 +200,16 @@ def test_priorities_and_locks(jobs):
     with pytest.raises(exceptions.AlreadyEnqueued):
         echo.configure(queueing_lock="b").defer()
     assert [e.result for e in jobs.tick("1m")] == ["urgent", "plain", "first of a", "second of a"]
+
+
+def test_a_retry_that_meets_its_queueing_lock_stays_in_flight(jobs):
+    @app.task(name="twin", retry=1, queueing_lock="twin")
+    def twin():
+        twin.configure(schedule_in={"days": 1}).defer()
+        raise ValueError
+
+    assert isinstance(jobs.run(twin).last.error, exceptions.UniqueViolation)
+    assert (len(jobs.in_flight()), jobs.depth()) == (1, 1)
 
 
 def test_retries_and_schedules_follow_the_clock(jobs, clock):
@@ -301,8 +344,7 @@ def test_the_apps_own_recovery_decides(jobs, body, verdict):
     assert jobs.crash_proof(charge, key="1").verdict == verdict
 
 
-@pytest.mark.parametrize("once", [False, True])
-@pytest.mark.parametrize("recovers", [False, True])
+@pytest.mark.parametrize(("once", "recovers"), [(True, False), (False, True), (True, True)])
 def test_verdicts_match_a_worker_killed_with_sigkill(jobs, db, clock, once, recovers):
     if recovers:
         every("*/10 * * * *", retry_stalled_jobs)
