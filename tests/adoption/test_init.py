@@ -92,6 +92,7 @@ def test_try_writes_the_narrowest_setting_for_each_control(shop, plugins):
     run = shop.run(in_the_world(shop.root.with_name("arrivals.log"), command))
     assert table(shop) == {
         "app": "config.wsgi:application",
+        "jobs": "config.celery:app",
         "clock": "ticking",
         "deadline": ANY,
         "refuse": ["github.test:443"],
