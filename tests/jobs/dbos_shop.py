@@ -8,6 +8,8 @@ import requests
 from dbos import DBOS, SQLAlchemyDatasource
 from sqlalchemy import text
 
+from hermetic.conformance.queues import perform
+
 DBOS(config={"name": "shop", "system_database_url": os.environ.get("DBOS_SYSTEM_DATABASE_URL")})
 source = SQLAlchemyDatasource.create(os.environ["DATABASE_URL"])
 DAY = 86_400
@@ -157,6 +159,11 @@ def count(lock):
 @DBOS.workflow()
 def daily(at, context):
     return at.day
+
+
+@DBOS.workflow()
+def subject(action, value=None):
+    return perform(action, value)
 
 
 DBOS.launch()

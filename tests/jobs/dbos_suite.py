@@ -2,11 +2,12 @@ import asyncio
 import threading
 from datetime import timedelta
 
+import dbos_shop as shop
 import pytest
 from dbos import DBOS, SetEnqueueOptions, SetWorkflowTimeout, error
 
-import dbos_shop as shop
 import hermetic
+from hermetic.conformance.queues import Subject, suite
 
 
 @pytest.fixture(autouse=True)
@@ -152,7 +153,9 @@ def test_proofs(jobs, workflow, args, verdict, words):
     assert {"step write", "acknowledgement"} <= {point.kind for point in proof.points}
 
 
-@pytest.mark.parametrize(("flaw", "words"), [(None, ""), ("order", "reverse"), ("outside", "vouchers")])
+@pytest.mark.parametrize(
+    ("flaw", "words"), [(None, ""), ("order", "reverse"), ("outside", "vouchers")]
+)
 def test_compensations(jobs, flaw, words):
     terms = jobs.using(failing="ship", undone_by={"reserve": "release", "bill": "refund"})
     proof = terms.crash_proof(shop.saga, flaw)
@@ -179,7 +182,10 @@ def test_a_lost_update(jobs, db):
 
 @pytest.mark.parametrize("turn", range(2))
 def test_without_jobs_its_own_workers_run(turn):
-    assert DBOS.enqueue_workflow("quick", shop.echo, turn, 0.01).get_result(polling_interval_sec=0.01) == turn
+    assert (
+        DBOS.enqueue_workflow("quick", shop.echo, turn, 0.01).get_result(polling_interval_sec=0.01)
+        == turn
+    )
     handle = DBOS.start_workflow(shop.approval)
     DBOS.send(handle.workflow_id, "yes", "answer")
     assert handle.get_result() == "yes"
@@ -187,3 +193,11 @@ def test_without_jobs_its_own_workers_run(turn):
     DBOS.start_workflow(shop.echo, 1, 3600)
     DBOS.start_workflow(shop.approval)
     DBOS.enqueue_workflow("quick", shop.nap, 1)
+
+
+def delay(seconds, action):
+    with SetEnqueueOptions(delay_seconds=seconds):
+        DBOS.enqueue_workflow("quick", shop.subject, action)
+
+
+TestConformance = suite.against(dbos=lambda: Subject(shop.subject, delay))

@@ -89,7 +89,9 @@ class Adapter(QueueAdapter):
                 stored = status["inputs"], status["serialization"], db.serializer
                 given = _serialization.deserialize_args(*stored)
             queue = status["queue_name"] or ""
-            self._jobs[workflow] = Job(workflow, status["name"], given["args"], given["kwargs"], queue)
+            self._jobs[workflow] = Job(
+                workflow, status["name"], given["args"], given["kwargs"], queue
+            )
         job, run = self._jobs[workflow], self._runs.get(workflow)
         waits = list(run.waits) if run else []
         due = min((wait.due for wait in waits if wait.due), default=due)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from contextvars import ContextVar
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import Any
 
 import sqlalchemy
@@ -15,11 +16,16 @@ from hermetic.integrations.queues.dbos import waits
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LATEST_MS = 200_000_000_000_000
-_poll, _Entry, _fire = _queue.queue_worker_thread, _scheduler._ScheduleEntry, _scheduler._enqueue_ticks
+_poll, _Entry, _fire = (
+    _queue.queue_worker_thread,
+    _scheduler._ScheduleEntry,
+    _scheduler._enqueue_ticks,
+)
 _COLUMNS = (
-    "workflow_uuid status name queue_name queue_partition_key owner_xid parent_workflow_id "
-    "priority delay_until_epoch_ms workflow_deadline_epoch_ms"
-).split()
+    *("workflow_uuid", "status", "owner_xid", "parent_workflow_id"),
+    *("queue_name", "queue_partition_key", "priority"),
+    *("delay_until_epoch_ms", "workflow_deadline_epoch_ms"),
+)
 
 _order: ContextVar[list[str] | None] = ContextVar("order", default=None)
 
@@ -31,17 +37,22 @@ def instant(milliseconds: int | None) -> datetime | None:
 
 
 def _read(db: Any, query: Any) -> list[Any]:
-    with db.engine.connect() as connection:
+    with db.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
         return list(connection.execute(query))
 
 
 def open_rows(db: Any) -> list[Any]:
+    return _read(db, _open(db))
+
+
+@lru_cache(1)
+def _open(db: Any) -> Any:
     table = db.tables.workflow_status.c
     query = sqlalchemy.select(*(table[name] for name in _COLUMNS)).where(
         table.status.in_(["PENDING", "ENQUEUED", "DELAYED"]),
         db._name_filter(table.application_name, db.app_name),
     )
-    return _read(db, query.order_by(table.created_at, table.workflow_uuid))
+    return query.order_by(table.created_at, table.workflow_uuid)
 
 
 def timers(row: Any) -> Iterator[datetime]:

@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVarTuple
 
 from hermetic import crossings
 from hermetic.jobs import workers
@@ -17,6 +17,7 @@ from hermetic.jobs.adapter import Result, StepRun
 PATIENCE = 5.0
 """Seconds that a workflow gets to unwind as its test ends."""
 
+_Args = TypeVarTuple("_Args")
 _thread = threading.local()
 in_async_step = ContextVar("in_async_step", default=False)
 
@@ -164,14 +165,18 @@ class _Loop(asyncio.SelectorEventLoop):
         self._run = run
         super().__init__(_Selector(run))
 
-    def call_soon(self, callback: Any, *args: Any, context: Any = None) -> asyncio.Handle:
+    def call_soon(
+        self, callback: Callable[[*_Args], object], *args: *_Args, context: Any = None
+    ) -> asyncio.Handle:
         def call() -> None:
             self._run.take_up()  # Each task has a context of its own.
             callback(*args)
 
         return super().call_soon(call, context=context)
 
-    def run_in_executor(self, executor: Any, func: Any, *args: Any) -> "asyncio.Future[Any]":
+    def run_in_executor(
+        self, executor: Any, func: Callable[[*_Args], Any], *args: *_Args
+    ) -> "asyncio.Future[Any]":
         done = self.create_future()
         asyncio._set_running_loop(None)
         try:

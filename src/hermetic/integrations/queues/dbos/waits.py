@@ -118,7 +118,7 @@ class Waits:
         database, event_kind = _sys_db.SystemDatabase, _utils.LoopAwareEvent
         recv_check, get_event_check = database.recv_check, database.get_event_check
 
-        def watch(setup: Any, check: Callable[[Any], None], workflow: str) -> Any:
+        def watch(setup: Any, check: Callable[[Any], object], workflow: str) -> Any:
             if not setup[0]:
                 event = setup[1]
                 event.hermetic_look = lambda: check(event) or event.is_set(), [workflow]
