@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from hermetic.integrations.middleware import QueryLoopASGI, QueryLoopWSGI
     from hermetic.jobs.adapter import Job
     from hermetic.jobs.handle import Jobs
+    from hermetic.jobs.recovery import job_recovery
     from hermetic.jobs.runner import job_context
     from hermetic.jobs.trace import Trace
     from hermetic.jobs.verdicts import CrashProof
@@ -60,6 +61,7 @@ __all__ = [
     "assert_within_budget",
     "expected_query_loop",
     "job_context",
+    "job_recovery",
     "lint_factories",
     "seed",
     "watch_registry",
@@ -93,6 +95,7 @@ _HOMES = {
     "assert_within_budget": "hermetic.assertions.budgets",
     "expected_query_loop": "hermetic.loops.expected",
     "job_context": "hermetic.jobs.runner",
+    "job_recovery": "hermetic.jobs.recovery",
     "lint_factories": "hermetic.factories.declared",
     "seed": "hermetic.factories.seeds",
     "watch_registry": "hermetic.determinism.registries",
