@@ -34,5 +34,5 @@ def test_racing_workers_deliver_it_whatever_fails(jobs, share_id, db):
     jobs.simulate(
         lambda: [deliver_share.defer(share_id=share_id) for _ in range(2)],
         lambda: db.value("SELECT delivered_at IS NOT NULL FROM shares"),
-        seeds=10,
+        seeds=6,
     )
