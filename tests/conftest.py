@@ -30,12 +30,11 @@ def environment(tmp_path_factory):
     (home / "postgres").symlink_to(cache.binaries_home())
     ours = ("PG", "PYTEST_", "HERMETIC_", "DATABASE_URL", "TEST_DATABASE_URL")
     inherited = {name: to for name, to in os.environ.items() if not name.startswith(ours)}
-    # These plugins only slow each start. A test that needs one sets PYTEST_ADDOPTS itself.
-    unused = ("asyncio", "anyio", "hypothesispytest", "pytest_postgresql", "randomly", "faker")
-    unused += ("socket", "django", "respx", "pytest_fakefs")
     return inherited | {
         "HERMETIC_CACHE_DIR": str(home),
-        "PYTEST_ADDOPTS": " ".join(f"-p no:{name}" for name in unused),
+        # Finding the other plugins would be half of each start. See Project.plugins.
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+        "PYTEST_ADDOPTS": "-p hermetic -p xdist",
         "HERMETIC_TEST_PACE": "20",
         "HERMETIC_SLOTS": "0",
         "COLUMNS": "200",

@@ -82,6 +82,15 @@ class Project:
         top = top and f"[tool.hermetic]\n{top}\n"
         self.configure(top + table + version + textwrap.dedent(settings))
 
+    def plugins(self, *names):
+        """Load these too, by the names of their entry points."""
+        self.environment["PYTEST_ADDOPTS"] += "".join(f" -p {name}" for name in names)
+
+    def autoload(self):
+        """Let pytest find whatever is installed, as it does for users."""
+        del self.environment["PYTEST_DISABLE_PLUGIN_AUTOLOAD"]
+        self.environment["PYTEST_ADDOPTS"] = ""
+
     def pytest_command(self, *arguments):
         return [sys.executable, "-m", "pytest", *arguments]
 

@@ -230,11 +230,11 @@ def test_shared_examples_are_ordinary_tests_that_name_subject_and_contract(proje
     for plugin in ("asyncio", "anyio"):
         project.write(f"test_{plugin}_stores.py", STORES.replace("MARK", plugin))
     project.write("test_one.py", STORES.replace("MARK", "anyio"))
-    others = re.sub("-p no:(asyncio|anyio)", "", project.environment["PYTEST_ADDOPTS"])
+    project.plugins("asyncio", "anyio")
     chosen = ["test_rows.py", "test_asyncio_stores.py", "test_anyio_stores.py"]
     chosen.append("test_one.py::TestStores::a_store::in_memory::keeps[b]")
     options = ["-v", "--showlocals", "-o", "asyncio_default_fixture_loop_scope=function"]
-    run = project.pytest(*options, *chosen, PYTEST_ADDOPTS=others).expect(passed=26, failed=7)
+    run = project.pytest(*options, *chosen).expect(passed=26, failed=7)
     assert (
         "test_anyio_stores.py::TestStores::a_store::forgetful::keeps_on_a_loop FAILED" in run.stdout
     )

@@ -7,18 +7,6 @@ SHOP = Path(__file__).parents[2] / "examples" / "django_shop"
 
 
 @pytest.fixture
-def plugins(project):
-    """Turn on plugins that our projects usually go without."""
-
-    def use(*names):
-        for name in names:
-            options = project.environment["PYTEST_ADDOPTS"].replace(f"-p no:{name}", "")
-            project.environment["PYTEST_ADDOPTS"] = options
-
-    return use
-
-
-@pytest.fixture
 def shop(project):
     """The Django example with no tests. `shop.settings(...)` adds lines to its settings."""
     unwanted = shutil.ignore_patterns(".*", "tests", "pyproject.toml", "__pycache__")

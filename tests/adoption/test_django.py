@@ -128,9 +128,11 @@ assert backend.Database.__name__ == "psycopg2"
 
 
 @pytest.mark.parametrize(("workers", "driver"), [("-n0", "psycopg"), ("-n2", "psycopg2")])
-def test_with_pytest_django(shop, plugins, workers, driver):
-    plugins("django")
-    if driver == "psycopg2":
+def test_with_pytest_django(shop, workers, driver):
+    if driver == "psycopg":
+        shop.autoload()
+    else:
+        shop.plugins("django")
         shop.settings(AS_PSYCOPG2)
     shop.write(
         "pyproject.toml",
@@ -153,8 +155,7 @@ def test_without_pytest_django(shop):
 
 
 def test_a_late_pytest_django_an_overridden_setup_and_a_leaked_receiver(shop):
-    shop.environment["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-    shop.environment["PYTEST_ADDOPTS"] = "-p hermetic.plugin -p pytest_django.plugin"
+    shop.plugins("django")
     shop.write(
         "conftest.py",
         """
@@ -192,8 +193,8 @@ def test_a_late_pytest_django_an_overridden_setup_and_a_leaked_receiver(shop):
 
 
 @pytest.mark.parametrize("workers", ["-n0", "-n1"])
-def test_every_alias_has_a_clone(shop, plugins, workers):
-    plugins("django")
+def test_every_alias_has_a_clone(shop, workers):
+    shop.plugins("django")
     shop.settings("""
 elsewhere = {"ENGINE": "django.db.backends.postgresql", "HOST": "db.test", "OPTIONS": {"sslmode": "require"}}
 DATABASES["replica"] = {**elsewhere, "NAME": "shop", "TEST": {"MIRROR": "default"}}
@@ -245,7 +246,7 @@ def test_sqlite_and_a_test_runner_are_named(shop):
     assert "tool.hermetic.env" in shop.pytest().refused("X_DB_NOT_POSTGRES").output
 
 
-def test_an_alias_on_another_engine_is_never_the_real_one(shop, plugins):
+def test_an_alias_on_another_engine_is_never_the_real_one(shop):
     shop.settings('DATABASES["side"] = {"ENGINE": "django.db.backends.sqlite3", "NAME": "side.db"}')
     with closing(sqlite3.connect(shop.root / "side.db", isolation_level=None)) as real:
         real.execute("create table auth_group as select 1 as id")
@@ -264,13 +265,13 @@ def test_an_alias_on_another_engine_is_never_the_real_one(shop, plugins):
     run = shop.pytest()
     assert run.status == 1
     assert "install pytest-django" in run.output
-    plugins("django")
+    shop.plugins("django")
     shop.pytest().expect(passed=1)
     assert (shop.root / "side.db").read_bytes() == before
 
 
-def test_an_empty_default_shared_caches_and_temporary_tables(shop, plugins):
-    plugins("django")
+def test_an_empty_default_shared_caches_and_temporary_tables(shop):
+    shop.plugins("django")
     shop.append("pyproject.toml", "\n[tool.hermetic.redis]")
     shop.settings("""
 DATABASES = {"default": {}, "main": DATABASES["default"] | {"TEST": {"DEPENDENCIES": []}}}
@@ -309,8 +310,8 @@ CACHES = {
         ("tests/pytest.ini", "[pytest]\nDJANGO_SETTINGS_MODULE = config.testing"),
     ],
 )
-def test_the_tests_settings_win_over_those_of_manage_py(shop, plugins, file, content):
-    plugins("django")
+def test_the_tests_settings_win_over_those_of_manage_py(shop, file, content):
+    shop.plugins("django")
     shop.write(file, content)
     shop.write("config/testing.py", "from config.settings import *\nTESTING = True")
     shop.write("tests/test_it.py", "def test_it(db, settings): assert settings.TESTING")
@@ -321,8 +322,8 @@ def test_the_tests_settings_win_over_those_of_manage_py(shop, plugins, file, con
     shop.pytest("tests", "--rootdir=.").expect(passed=1)
 
 
-def test_factories_and_loops(shop, plugins):
-    plugins("django")
+def test_factories_and_loops(shop):
+    shop.plugins("django")
     shop.write(
         "test_it.py",
         """

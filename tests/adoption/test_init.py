@@ -41,8 +41,8 @@ def test_it_finds_the_app_the_queue_the_variables_and_redis(project):
     }
 
 
-def test_try_writes_the_narrowest_setting_for_each_control(shop, plugins):
-    plugins("django")
+def test_try_writes_the_narrowest_setting_for_each_control(shop):
+    shop.plugins("django")
     (shop.root / "pyproject.toml").write_bytes(
         b"# Ours.\r\n[project]\r\nname = 'shop'  # stays\r\n"
     )

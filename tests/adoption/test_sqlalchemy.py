@@ -78,8 +78,8 @@ def test_a_wider_fixtures_session_has_no_stale_objects(orgs):
 
 
 @pytest.mark.parametrize("plugin", ["asyncio", "anyio"])
-def test_one_async_engine_serves_a_loop_for_each_test(orgs, plugins, plugin):
-    plugins(plugin)
+def test_one_async_engine_serves_a_loop_for_each_test(orgs, plugin):
+    orgs.plugins(plugin)
     orgs.write(
         "test_it.py",
         f"""

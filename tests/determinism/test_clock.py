@@ -224,6 +224,7 @@ def test_a_suites_own_time_libraries_keep_working(plain, workers):
             assert elapsed() == timedelta()
         """,
     )
+    plain.plugins("time_machine")
     plain.pytest(workers).expect(passed=3)
 
 

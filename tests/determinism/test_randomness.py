@@ -180,9 +180,7 @@ def record(db, request):
 @pytest.fixture
 def example(project):
     shutil.copytree(EXAMPLE, project.root, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".*"))
-    project.environment["PYTEST_ADDOPTS"] = project.environment["PYTEST_ADDOPTS"].replace(
-        "-p no:anyio", ""
-    )
+    project.plugins("anyio")
     project.write("conftest.py", RECORDER)
     return project
 

@@ -228,4 +228,4 @@ def test_sqlalchemy_and_sqlmodel(project):
     project.schema("create table unused ()")
     project.write("models.py", ALCHEMY_MODELS)
     project.write("test_it.py", ALCHEMY)
-    project.pytest("--tb=short", "-pno:django").expect(passed=7)
+    project.pytest("--tb=short").expect(passed=7)

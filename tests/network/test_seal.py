@@ -317,8 +317,8 @@ def test_a_plugin_that_restores_connect_does_not_open_the_seal(project):
                 _socket.socket.connect(sock, ("198.51.100.7", 7000))
         """,
     )
-    options = project.environment["PYTEST_ADDOPTS"].replace("-p no:socket", "")
-    assert " socket-" in project.pytest(PYTEST_ADDOPTS=options).expect(passed=2, failed=1).stdout
+    project.plugins("socket")
+    assert " socket-" in project.pytest().expect(passed=2, failed=1).stdout
     assert project.arrivals == []
 
 

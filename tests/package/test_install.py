@@ -40,6 +40,7 @@ def test_installed_outside_the_checkout_it_runs_a_suite(project, tmp_path, pip, 
     assert [name for name in installed if name.startswith(NOT_OURS_TO_CHOOSE)] == []
     assert list(home.glob("lib/*/site-packages/hermetic/py.typed"))
 
+    project.autoload()
     project.configure("")  # It turns warnings into errors.
     project.write("schema.sql", "create table notes (id serial primary key);")
     project.write("test_notes.py", SUITE)

@@ -133,10 +133,10 @@ def test_each_way_to_be_stuck_names_its_line(project):
         name = found[1] if (found := re.search(r"def test_(\w+)", line)) else name
         if found := re.search(r"# stuck(?:: (.*))?", line):
             wanted |= dict.fromkeys((found[1] or name).split(", "), f"{path}:{number}")
+    project.plugins("asyncio", "fakefs")
     run = project.pytest(
         *("--hermetic-report=report.json", "-o", "asyncio_default_fixture_loop_scope=function"),
         HERMETIC_TEST_PACE="1",
-        PYTEST_ADDOPTS="-p hermetic -p asyncio -p fakefs",
     )
     late = [finding for finding in findings(project) if finding["code"] == "X_TEST_TIMEOUT"]
     assert {re.search(r"::test_(\w+)", f["cause"])[1]: f["at"] for f in late} == wanted, run.output
