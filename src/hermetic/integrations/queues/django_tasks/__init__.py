@@ -1,0 +1,93 @@
+"""Django's tasks: `django.tasks`, and its backport `django_tasks`."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from importlib import import_module
+from typing import Any
+
+from hermetic.hooks import around
+from hermetic.integrations.queues.django_tasks.memory import Memory
+from hermetic.integrations.queues.django_tasks.rows import Rows
+from hermetic.jobs.adapter import Allowed, Delivery, Job, QueueAdapter
+from hermetic.jobs.queues import Queues
+from hermetic.patching import when_imported
+
+
+class Adapter(QueueAdapter):
+    name = "Django's tasks"
+    tables = ("*django_tasks_database_dbtaskresult",)
+
+    def __init__(self, queues: Queues) -> None:
+        super().__init__(queues)
+        self._kinds: tuple[type, ...] = ()
+        self._tasks: dict[str, Any] = {}
+        self._memory, self._rows = Memory(self), Rows(self)
+        for package in ("django.tasks", "django_tasks"):
+            when_imported(f"{package}.base", self._hook)
+
+    def _hook(self, base: Any) -> None:
+        self._kinds += (base.Task,)
+
+        @around(base.Task, "__post_init__")
+        def _(validate: Any, task: Any) -> None:
+            validate(task)
+            self._tasks.setdefault(task.module_path, task)
+
+        @around(base.Task, "get_backend")
+        def _(get: Any, task: Any) -> Any:
+            backend = get(task)
+            return self._stand_in(backend, base.__package__) if self.queues.driven else backend
+
+    def _stand_in(self, backend: Any, package: str) -> Any:
+        """Test settings often name one of these two where production has the database."""
+        immediate = import_module(f"{package}.backends.immediate").ImmediateBackend
+        dummy = import_module(f"{package}.backends.dummy").DummyBackend
+        if not isinstance(backend, (immediate, dummy)):
+            return backend
+        kind = self._memory.backend(package)
+        if self._has_rows():
+            database = import_module("django_tasks_db.backend").DatabaseBackend
+            kind = database if database.task_class is immediate.task_class else kind
+        return kind(backend.alias, {"QUEUES": backend.queues})
+
+    def _has_rows(self) -> bool:
+        apps = getattr(sys.modules.get("django.apps"), "apps", None)
+        return bool(apps and apps.ready and apps.is_installed("django_tasks_db"))
+
+    def owns(self, task: Any) -> bool:
+        return isinstance(task, self._kinds)
+
+    def tasks(self) -> Mapping[str, Any]:
+        return self._tasks
+
+    def enqueue(self, task: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> str:
+        return str(task.enqueue(*args, **kwargs).id)
+
+    def queued(self) -> list[Job]:
+        return self._memory.queued() + (self._rows.jobs("READY") if self._has_rows() else [])
+
+    def in_flight(self) -> list[Job]:
+        return self._rows.jobs("RUNNING") if self._has_rows() else []
+
+    def claim(self, allowed: Allowed | None) -> Delivery | None:
+        held = self._memory.claim(allowed)
+        return held or (self._rows.claim(allowed) if self._has_rows() else None)
+
+    def cancel(self, job_id: str) -> None:
+        if not self._memory.waiting.pop(job_id, None):
+            self._rows.model.objects.filter(id=job_id).delete()
+
+    def clear(self) -> None:
+        if self._has_rows():
+            self._rows.clear()
+
+    def save(self) -> Any:
+        return [dict(kept) for kept in self._state()]
+
+    def restore(self, saved: Any) -> None:
+        for number, kept in enumerate(self._state()):
+            kept.clear()
+            kept.update(saved[number] if saved else {})
+
+    def _state(self) -> tuple[dict[Any, Any], ...]:
+        return self._memory.waiting, self._memory.results, self._rows.order
