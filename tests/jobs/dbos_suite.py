@@ -14,6 +14,7 @@ from hermetic.conformance.queues import Subject, suite
 def vendor(network):
     assert not [thread for thread in threading.enumerate() if thread.name == "workflow"]
     assert not DBOS.list_workflows()
+    assert not DBOS(config={})._active_workflows_set.activeList()
     shop.seen.clear()
     network.mock("POST https://pay.test/*", hermetic.Response(201))
 
@@ -68,6 +69,8 @@ def test_the_test_itself_waits(jobs, clock):
     assert shop.parent() == 7
     assert clock.now() - began == timedelta(seconds=60)
     assert asyncio.run(shop.nap(1)) == 1
+    slow, quick = (DBOS.start_workflow(shop.echo, 0, pause) for pause in (9, 3))
+    assert DBOS.wait_first([slow, quick]) is quick
     with pytest.raises(hermetic.HermeticError, match="X_JOB_INCOMPLETE"):
         DBOS.enqueue_workflow("unregistered", shop.echo, 1).get_result()
 

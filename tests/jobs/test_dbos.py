@@ -12,7 +12,7 @@ create table notes (id serial primary key, body text);
 
 @pytest.fixture
 def shop(project):
-    project.schema(SCHEMA, top="deadline = 60")
+    project.schema(SCHEMA, top="deadline = 120\nallow_sqlite = true")
     return project
 
 
@@ -32,7 +32,7 @@ def test_an_app_that_launches_in_each_test(shop):
         from fastapi import FastAPI
         from contextlib import asynccontextmanager
         from fastapi.testclient import TestClient
-        from sqlalchemy import text
+        from sqlalchemy import create_engine, text
 
         CONFIG = {"name": "shop", "system_database_url": "postgresql://db.internal/shop_dbos_sys"}
         sources, tables = [], set()
@@ -84,6 +84,14 @@ def test_an_app_that_launches_in_each_test(shop):
         def test_without(launch):
             assert DBOS.start_workflow(echo, 1).get_result() == 1
 
+        def test_an_engine_of_its_own_elsewhere(jobs, tmp_path):
+            engine = create_engine(f"sqlite:///{tmp_path}/dbos.sqlite")
+            DBOS(config={"name": "shop", "system_database_engine": engine}).launch()
+            with pytest.raises(hermetic.HermeticError, match="outside the test database"):
+                jobs.crash_proof(echo, 1)
+            DBOS.destroy()
+            engine.dispose()
+
         def test_a_lifespan(jobs):
             with pytest.raises(hermetic.HermeticError, match="not been launched"):
                 jobs.run(echo, 1)
@@ -94,7 +102,7 @@ def test_an_app_that_launches_in_each_test(shop):
                 assert proof.verdict == "held", proof.findings
         """,
     )
-    shop.pytest("--tb=short").expect(passed=4)
+    shop.pytest("--tb=short").expect(passed=5)
 
 
 def test_a_seam_that_has_moved(shop):
