@@ -31,7 +31,6 @@ from django_tasks import task
 from django_tasks_db.models import DBTaskResult
 from dramatiq.brokers.stub import StubBroker
 import hermetic
-from hermetic.jobs.recovery import job_recovery
 
 def work(days=0, calls=0, library=None):
     if calls:  # Not a loop, which would be one boundary.
@@ -47,7 +46,7 @@ def on_django(*args): work(*args)
 broker = StubBroker()
 on_dramatiq = dramatiq.actor(work, broker=broker)
 queue = rq.Queue(connection=redis.Redis.from_url(os.environ["REDIS_URL"]))
-job_recovery(lambda: DBTaskResult.objects.running().update(status="READY"))
+hermetic.job_recovery(lambda: DBTaskResult.objects.running().update(status="READY"))
 DAY = timedelta(days=1)
 TASKS = {"django": on_django, "dramatiq": on_dramatiq, "rq": work}
 LATER = {
@@ -90,7 +89,7 @@ def test_theirs():
         on_dramatiq.send()
         broker.join("default")
     report("django, its own worker", django, 20)
-    report("rq, its own worker", on_rq, 10)
+    report("rq, its own worker", on_rq, 3)
     worker = dramatiq.Worker(broker, worker_timeout=100)
     worker.start()
     report("dramatiq, its own worker, already started", stub, 50)

@@ -36,7 +36,7 @@ def stale():
 
 @pytest.fixture
 def swept():
-    recovery.job_recovery(lambda: stale().update(status="READY"))
+    hermetic.job_recovery(lambda: stale().update(status="READY"))
     yield
     recovery.declared.clear()
 
@@ -84,9 +84,9 @@ def test_a_job_needs_a_recovery_that_works(jobs, swept):
     proof = jobs.crash_proof(charge, "order-1")
     assert proof.verdict == "stuck"
     assert "job_recovery" in proof.findings[0].fix
-    recovery.job_recovery(lambda: None)
+    hermetic.job_recovery(lambda: None)
     assert "after 30 days" in jobs.crash_proof(charge, "order-1").findings[0].cause
-    recovery.job_recovery(lambda: stale().update(status="FAILED"))
+    hermetic.job_recovery(lambda: stale().update(status="FAILED"))
     assert jobs.crash_proof(charge, "order-1").verdict == "lost"
 
 
