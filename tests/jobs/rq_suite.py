@@ -113,7 +113,9 @@ def test_a_queues_own_serializer_and_no_eager_mode(jobs):
 def test_eager_mode_and_a_suites_own_worker_are_left_alone():
     assert Queue("eager", Redis(), is_async=False).enqueue(probe, "echo", 1).return_value() == 1
     sent = queue.enqueue(probe, "echo", 2)
-    SimpleWorker([queue], connection=queue.connection).work(burst=True)
+    worker = SimpleWorker([queue], connection=queue.connection)
+    worker.subscribe = lambda: None  # Its listener for commands can take a minute to stop.
+    worker.work(burst=True)
     assert sent.return_value() == 2
 
 
