@@ -11,6 +11,7 @@ from dramatiq.brokers.redis import RedisBroker
 from dramatiq.brokers.stub import StubBroker
 from dramatiq.results import ResultFailure, Results, ResultTimeout
 from dramatiq.results.backends import RedisBackend
+from redis import Redis
 
 import hermetic
 from hermetic.conformance import queues
@@ -110,10 +111,11 @@ def test_an_eager_broker_waits_for_jobs(jobs):
 
 @pytest.mark.clock("real")
 @pytest.mark.parametrize("kind", ["stub", "redis"])
-def test_a_suites_own_worker_is_left_alone(kind):
-    url, ran = os.environ["REDIS_URL"], []
-    own = StubBroker() if kind == "stub" else RedisBroker(url=url)
-    own.add_middleware(Results(backend=RedisBackend(url=url), store_results=True))
+def test_a_suites_own_worker_is_left_alone(kind, request):
+    client, ran = Redis.from_url(os.environ["REDIS_URL"]), []
+    request.addfinalizer(client.close)
+    own = StubBroker() if kind == "stub" else RedisBroker(client=client)
+    own.add_middleware(Results(backend=RedisBackend(client=client), store_results=True))
     own.add_middleware(middleware.AsyncIO())
     actor = dramatiq.actor(ran.append, broker=own)
     actor.send(0)

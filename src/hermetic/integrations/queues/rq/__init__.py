@@ -91,6 +91,7 @@ class Adapter(QueueAdapter):
         given = client.connection_pool.connection_kwargs
         kept = {name: given[name] for name in ("db", "decode_responses") if name in given}
         client.connection_pool = self._redis.ConnectionPool.from_url(url, **kept)
+        client.auto_close_connection_pool = True
         return True
 
     def _any_queue(self) -> Any:
