@@ -59,6 +59,14 @@ class Environment:
         # As pip does for a wheel. Under PYTHONDONTWRITEBYTECODE each process would compile it anew.
         run(self.python, "-m", "compileall", "-q", ROOT / "src")
 
+    def compile_plugins(self) -> None:
+        """pytest rewrites each plugin's asserts at every start, unless it may keep the result."""
+        late = ("xdist.dsession", "xdist.remote", "anyio._backends._asyncio")
+        command = [self.program("pytest"), "--help", *(f"-p{name}" for name in late)]
+        variables = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+        # Away from our pyproject.toml, which turns some of them off.
+        subprocess.run(command, cwd="/", env=variables, capture_output=True, check=True)
+
     def fill_wheelhouse(self) -> None:
         """What it takes to build and install hermetic with no network."""
         wanted = PROJECT["project"]["dependencies"] + PROJECT["build-system"]["requires"]

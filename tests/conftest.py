@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 
 import pytest
@@ -10,16 +11,20 @@ from hermetic.config import POSTGRES_MAJORS
 # A shell starts a background job with Ctrl-C ignored, and our projects would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
-# The oldest and the newest; `scripts/test --full` names them all.
-MAJORS = os.environ.get("HERMETIC_TEST_MAJORS", "").split() or [
-    str(POSTGRES_MAJORS[0]),
-    str(POSTGRES_MAJORS[-1]),
-]
+OLDEST, NEWEST = str(POSTGRES_MAJORS[0]), str(POSTGRES_MAJORS[-1])
 
 
-@pytest.fixture(params=MAJORS)
-def major(request):
-    return request.param
+def pytest_configure(config):
+    config.addinivalue_line("markers", "oldest_too: its `major` is also our oldest Postgres")
+
+
+def pytest_generate_tests(metafunc):
+    """`major` is the newest Postgres, and under `scripts/test --full` each in turn."""
+    if "major" in metafunc.fixturenames:
+        usual = (
+            [OLDEST, NEWEST] if metafunc.definition.get_closest_marker("oldest_too") else [NEWEST]
+        )
+        metafunc.parametrize("major", os.environ.get("HERMETIC_TEST_MAJORS", "").split() or usual)
 
 
 @pytest.fixture(scope="session")
@@ -43,4 +48,7 @@ def environment(tmp_path_factory):
 
 @pytest.fixture
 def project(tmp_path, environment):
-    return Project(tmp_path / "project", environment)
+    project = Project(tmp_path / "project", environment)
+    yield project
+    # Each template is 30 MB that the kernel would go on to write out.
+    shutil.rmtree(project.cache_folder / "templates", ignore_errors=True)

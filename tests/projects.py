@@ -8,6 +8,9 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
+from hermetic import cache
+from hermetic.config import POSTGRES_MAJORS
+
 TIMEOUT = 180
 
 PYTEST_SETTINGS = """
@@ -59,6 +62,9 @@ class Project:
         self.root = root
         self.environment = dict(environment)
         self.top = ""
+        self._shares = True
+        home = Path(environment["HERMETIC_CACHE_DIR"])
+        self.cache_folder = home / "projects" / cache.project_folder(root).name
         root.mkdir(parents=True, exist_ok=True)
 
     def write(self, name, content):
@@ -81,6 +87,25 @@ class Project:
         top = textwrap.dedent(top or self.top)
         top = top and f"[tool.hermetic]\n{top}\n"
         self.configure(top + table + version + textwrap.dedent(settings))
+        self.share_templates(sql, postgres or POSTGRES_MAJORS[-1])
+
+    def share_templates(self, *likeness):
+        """Keep templates with those of like projects, since a build is half of a small run.
+
+        hermetic still decides whether one fits. Tests of that call `own_templates`.
+        """
+        link = self.cache_folder / "templates"
+        if self._shares and (link.is_symlink() or not link.exists()):
+            shared = self.cache_folder.parents[1] / "shared" / cache.digest(*map(str, likeness))
+            for folder in (shared, self.cache_folder):
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            link.unlink(missing_ok=True)
+            link.symlink_to(shared)
+
+    def own_templates(self):
+        """Start with no template, and touch no other test's."""
+        self._shares = False
+        (self.cache_folder / "templates").unlink(missing_ok=True)
 
     def plugins(self, *names):
         """Load these too, by the names of their entry points."""

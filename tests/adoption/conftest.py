@@ -15,6 +15,7 @@ def shop(project):
         "pytest.ini", "[pytest]\nfilterwarnings = error\naddopts = -p no:cacheprovider -rfE"
     )
     project.write("pyproject.toml", '[tool.hermetic.database]\nmigrate = "django"')
+    project.share_templates("shop")
 
     def append(name, lines):
         with (project.root / name).open("a") as file:

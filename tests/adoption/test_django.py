@@ -225,6 +225,7 @@ def test_the_template_follows_what_shapes_it_and_nothing_else(shop):
         assert run.status == 0, run.output
         return run.json["data"]["databases"][0]["template"].partition("(")[2][:-1]
 
+    shop.own_templates()
     shop.settings('INSTALLED_APPS += ["loose"]')
     shop.write("loose/__init__.py", "")
     shop.write("loose/models.py", "from django.db import models\nclass Tag(models.Model): ...\n")

@@ -2,6 +2,12 @@ import pytest
 
 
 @pytest.fixture
+def project(project):
+    project.own_templates()
+    return project
+
+
+@pytest.fixture
 def as_json(project):
     """Run a command with --json, and check what every command's document promises."""
 

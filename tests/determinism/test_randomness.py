@@ -72,6 +72,7 @@ def test_values_differ_between_tests_and_repeat_however_they_are_run(project, ma
     assert len(set(secrets)) == len(secrets)
 
 
+@pytest.mark.oldest_too
 def test_seeding_upsets_nothing_else(project, major):
     project.schema(
         "create table t (id serial, key uuid unique default gen_random_uuid())", postgres=major

@@ -150,6 +150,7 @@ FORMS = """
 """
 
 
+@pytest.mark.oldest_too
 def test_every_form_follows(project, major):
     project.schema(SCHEMA, postgres=major)
     project.write("test_it.py", FORMS)

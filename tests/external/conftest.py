@@ -23,6 +23,7 @@ def server(request, servers, project):
     major = request.getfixturevalue("major") if "major" in request.fixturenames else "18"
     server = servers(major)
     server.forget()
+    project.own_templates()
     project.environment["TEST_DATABASE_URL"] = server.url()
     project.schema(NOTES)
     project.write(

@@ -1,5 +1,7 @@
 """What the tests and the app see on another's server."""
 
+import pytest
+
 SCHEMA = """
     create extension pg_buffercache;
     create schema "My App";
@@ -18,6 +20,7 @@ SCHEMA = """
 """
 
 
+@pytest.mark.oldest_too
 def test_the_app_is_an_ordinary_owner_and_schema_changes_are_undone(project, server, major):
     project.schema(SCHEMA)
     project.write(

@@ -20,12 +20,13 @@ def hostile(project, major):
     return project
 
 
+@pytest.mark.oldest_too
 def test_random_writes_to_a_hostile_schema_are_undone(hostile):
     run = hostile.pytest("-x", "check_random_writes.py", SEEDS=SEEDS)
     run.expect(passed=int(SEEDS) + 61)
 
 
-def test_the_dump_would_notice_a_missing_reset(hostile):
-    hostile.schema((HOSTILE / "schema.sql").read_text(), 'reset = "never"', postgres="14")
+def test_the_dump_would_notice_a_missing_reset(hostile, major):
+    hostile.schema((HOSTILE / "schema.sql").read_text(), 'reset = "never"', postgres=major)
     run = hostile.pytest("-x", "check_random_writes.py", "-k", "alone", SEEDS="1")
     run.expect(passed=1, failed=1)

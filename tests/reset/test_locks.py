@@ -71,6 +71,7 @@ def test_a_test_that_fails_before_its_commit(each_major):
     assert "insert into users (name) values ('***' || '***' || 2)" in run.stdout
 
 
+@pytest.mark.oldest_too
 def test_a_wider_fixtures_transaction_and_lock_are_left_alone(each_major):
     each_major.write(
         "test_a.py",

@@ -18,6 +18,7 @@ def seed(project, body):
 
 
 def test_in_one_checkout_they_migrate_once(project, scratch, start):
+    project.own_templates()
     seed(project, "seed")
     runs = [start(project), start(project)]
     for run in runs:

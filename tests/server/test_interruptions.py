@@ -2,12 +2,9 @@
 
 import os
 import signal
-from pathlib import Path
 
 import pytest
 from server.live import await_exits, keepers_in, processes_in
-
-from hermetic import cache
 
 either_way = pytest.mark.parametrize("how", ["ctrl_c", "kill"])
 
@@ -72,6 +69,7 @@ def test_during_initdb(notes, scratch, cold_cache, start, how):
 
 @either_way
 def test_during_a_migration(notes, scratch, start, tmp_path, how):
+    notes.own_templates()
     notes.configure("""
         [tool.hermetic.database.migrate]
         command = "psql -f schema.sql && python -c 'import gate; gate.pause()'"
@@ -86,6 +84,7 @@ def test_during_a_migration(notes, scratch, start, tmp_path, how):
 
 @either_way
 def test_while_the_template_is_being_cached(notes, scratch, start, how):
+    notes.own_templates()
     notes.pytest().expect(passed=1)
     notes.write("schema.sql", "create table notes as select 'seed' as body")
     end(start(notes, *pause_at(notes, "os.mkdir", "/data/base/")).reach(), how)
@@ -95,12 +94,12 @@ def test_while_the_template_is_being_cached(notes, scratch, start, how):
 
 
 def templates_of(project):
-    home = Path(project.environment["HERMETIC_CACHE_DIR"])
-    return home / cache.project_folder(project.root).relative_to(cache.home()) / "templates/db"
+    return project.cache_folder / "templates/db"
 
 
 @either_way
 def test_while_the_template_is_being_copied(notes, scratch, start, how):
+    notes.own_templates()
     notes.pytest().expect(passed=1)
     empty = next(p for p in templates_of(notes).glob("*/data/global/*") if not p.stat().st_size)
     empty.unlink()

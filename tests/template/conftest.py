@@ -4,6 +4,12 @@ import pytest
 
 
 @pytest.fixture
+def project(project):
+    project.own_templates()
+    return project
+
+
+@pytest.fixture
 def sees(project):
     """Check a query's value in a new run, and return why that run migrated, if it did."""
     project.write(

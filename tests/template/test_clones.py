@@ -78,6 +78,7 @@ def test_a_role_that_no_migration_creates(project):
     assert 'did you mean "web"' in project.pytest().refused("X_CONFIG_INVALID").output
 
 
+@pytest.mark.oldest_too
 def test_migrations_do_what_needs_a_superuser_and_tests_cannot(project, major):
     project.schema(
         """

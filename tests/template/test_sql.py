@@ -35,6 +35,7 @@ def migrate(project, sql):
     project.configure(f"[tool.hermetic.database]\nmigrate = {{ sql = {sql!r} }}")
 
 
+@pytest.mark.oldest_too
 def test_a_dump_loads_and_the_app_owns_what_postgres_did(project, major):
     project.write("db/1_dump.sql", DUMP)
     project.write("db/2_later.sql", "create table unqualified ()")

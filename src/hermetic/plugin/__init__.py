@@ -37,11 +37,13 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None]:
     """Before any other plugin here, since they import settings and apps that read the URL."""
+    sys.meta_path.insert(0, _Unrewritten)
     if _uses_hermetic(early_config):
-        sys.meta_path.insert(0, _Unrewritten)
         from hermetic.plugin import startup
 
         startup.activate(early_config)
+    else:
+        sys.meta_path.remove(_Unrewritten)
     return (yield)
 
 
