@@ -55,7 +55,7 @@ class Environment:
     def install(self, *groups: str) -> None:
         """This checkout, editable, and these dependency groups of pyproject.toml."""
         wanted = [name for group in groups for name in PROJECT["dependency-groups"][group]]
-        self._pip_once("+".join(groups), "install", "--editable", ROOT, *wanted)
+        self._pip_once("+".join(groups), "install", "--editable", f"{ROOT}[all]", *wanted)
         # As pip does for a wheel. Under PYTHONDONTWRITEBYTECODE each process would compile it anew.
         run(self.python, "-m", "compileall", "-q", ROOT / "src")
 

@@ -5,6 +5,7 @@ PYTEST_DONT_REWRITE: workers import this package before pytest starts, which pyt
 
 TYPE_CHECKING = False  # Child processes import this package at start-up; `typing` is slow to load.
 if TYPE_CHECKING:
+    from hermetic.api.declaration import Exercise, Off, Override
     from hermetic.assertions.budgets import assert_within_budget
     from hermetic.assertions.coded import assert_error
     from hermetic.assertions.repeats import assert_deterministic
@@ -38,6 +39,7 @@ __all__ = [
     "Clock",
     "CrashProof",
     "Database",
+    "Exercise",
     "Factories",
     "Factory",
     "Graph",
@@ -46,6 +48,8 @@ __all__ = [
     "Jobs",
     "Mail",
     "Network",
+    "Off",
+    "Override",
     "QueryLoopASGI",
     "QueryLoopWSGI",
     "Request",
@@ -72,6 +76,7 @@ _HOMES = {
     "Clock": "hermetic.determinism.clock",
     "CrashProof": "hermetic.jobs.verdicts",
     "Database": "hermetic.database.handle",
+    "Exercise": "hermetic.api.declaration",
     "Factories": "hermetic.factories.handle",
     "Factory": "hermetic.factories.declared",
     "Graph": "hermetic.factories.graph",
@@ -80,6 +85,8 @@ _HOMES = {
     "Jobs": "hermetic.jobs.handle",
     "Mail": "hermetic.doubles.mail",
     "Network": "hermetic.network.handle",
+    "Off": "hermetic.api.declaration",
+    "Override": "hermetic.api.declaration",
     "QueryLoopASGI": "hermetic.integrations.middleware",
     "QueryLoopWSGI": "hermetic.integrations.middleware",
     "Request": "hermetic.network.messages",

@@ -27,7 +27,7 @@ _TOP_KEYS = (
     *("database", "databases", "env", "clock", "now", "seed", "tolerate_leaks"),
     *("allow", "refuse", "kernel_seal", "app", "jobs", "redis"),
     *("keep_rollback", "keep_rows", "real_clock", "allow_sqlite"),
-    *("sandbox", "deadline", "verify"),
+    *("sandbox", "deadline", "verify", "exercise", "openapi"),
 )
 _DATABASE_KEYS = ("migrate", "postgres", "packages", "reset", "role", "isolation", "collation")
 _SAVE_AS = "save it as UTF-8, without a byte-order mark"
@@ -75,6 +75,9 @@ class Config:
     kernel_seal: bool = True
     app: str | None = None
     jobs: str | None = None
+    exercise: str | None = None
+    openapi: str | None = None
+    """The committed OpenAPI document. For an app that makes none, operations come from it."""
     redis: bool = False
     keep_rollback: tuple[str, ...] = ()
     keep_rows: tuple[str, ...] = ()
@@ -157,6 +160,8 @@ def load(start: Path) -> Config | None:
         kernel_seal=top.get("kernel_seal", bool) is not False,
         app=top.target("app"),
         jobs=top.target("jobs"),
+        exercise=top.target("exercise"),
+        openapi=top.text("openapi"),
         redis=redis,
         keep_rollback=top.strings("keep_rollback"),
         keep_rows=top.strings("keep_rows"),

@@ -8,9 +8,9 @@ import hermetic
 from hermetic.codes import CODES
 
 PUBLIC = """
-Change Clock CrashProof Database Factories Factory Graph HermeticError Job Jobs Mail Network
-QueryLoopASGI QueryLoopWSGI Request Response Row Seed SharedExamples Statements Trace
-assert_deterministic assert_error assert_row_equal assert_within_budget expected_query_loop
+Change Clock CrashProof Database Exercise Factories Factory Graph HermeticError Job Jobs Mail
+Network Off Override QueryLoopASGI QueryLoopWSGI Request Response Row Seed SharedExamples Statements
+Trace assert_deterministic assert_error assert_row_equal assert_within_budget expected_query_loop
 job_context job_recovery lint_factories seed watch_registry
 """
 SOURCE = Path(hermetic.__file__).parent

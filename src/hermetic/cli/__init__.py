@@ -14,6 +14,7 @@ COMMANDS = {
     "init": "write [tool.hermetic] into pyproject.toml",
     "test": "run the tests with pytest",
     "verify": "run every check, and say whether the project is shippable",
+    "exercise": "call every operation and job, and look for crashes, leaks and missing indexes",
     "doctor": "check the configuration, the server and the migrations",
     "clean": "remove cached templates and whatever dead runs left behind",
     "explain": "say what an error code means",

@@ -18,6 +18,7 @@ from hermetic.integrations import installation
 from hermetic.network import sealing
 from hermetic.network.kernel.launch import Supervisor
 from hermetic.plugin import (
+    api,
     database,
     determinism,
     django,
@@ -81,6 +82,7 @@ def activate(config: pytest.Config) -> None:
     register(fixtures, "hermetic-fixtures")
     register(rows, "hermetic-rows")
     register(jobs, "hermetic-jobs")
+    register(api, "hermetic-api")
     register(refusals, "hermetic-refusals")
     register(database.DatabaseReports(sandbox, boundaries), "hermetic-database")
     running.register(config, project, report)

@@ -16,6 +16,8 @@ KEYS = (
     "guards",
     "drift",
     "i18n",
+    "policy",
+    "manifest",
 )
 
 

@@ -1,0 +1,7 @@
+"""hermetic exercise [NAME]"""
+
+import argparse
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("name", nargs="?")
