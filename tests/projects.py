@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hermetic import cache
-from hermetic.config import POSTGRES_MAJORS
 
 TIMEOUT = 180
 
@@ -87,7 +86,7 @@ class Project:
         top = textwrap.dedent(top or self.top)
         top = top and f"[tool.hermetic]\n{top}\n"
         self.configure(top + table + version + textwrap.dedent(settings))
-        self.share_templates(sql, postgres or POSTGRES_MAJORS[-1])
+        self.share_templates(sql, postgres)
 
     def share_templates(self, *likeness):
         """Keep templates with those of like projects, since a build is half of a small run.

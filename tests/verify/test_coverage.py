@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from hermetic import HermeticError, config
-from hermetic.verify.coverage import floor, maps, outlines, settings
+from hermetic.verify.coverage import floor, maps, outlines, recorder, settings
 
 GATE = "[tool.hermetic.verify]\ncoverage = {{ {} }}\n"
 FULL = "lines = 100, functions = 100"
@@ -133,6 +133,26 @@ def test_a_process_that_records_nothing_and_a_file_that_is_no_python_are_red(pro
     lost, broken = project.hermetic("verify", "--only", "unit", "--json").json["findings"]
     assert "coverage is not being recorded" in lost["cause"]
     assert (broken["code"], broken["at"]) == ("X_COVERAGE_UNMEASURED", "shop/broken.py")
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "import late; late.called()",
+        "t = Thread(target=__import__, args=['late']); t.start(); t.join(); import late; late.called()",
+        "FunctionType(compile(open('late.py').read(), 'late.py', 'exec').co_consts[0], {})()",
+    ],
+    ids=["imported", "imported by a thread", "unpickled"],
+)
+def test_tracing_waits_for_the_first_source_and_misses_none(project, start):
+    project.write("late.py", "def called():\n    return 1\n")
+    before = "import sys; from threading import Thread; from types import FunctionType"
+    command = [sys.executable, "-c", f"{before}; assert not sys.gettrace(); {start}"]
+    with maps.shared(project.root, ["late.py"]) as shared:
+        alone = {"PYTHONPATH": "", recorder.VARIABLE: ""}
+        assert project.run(command, **shared.variables(alone)).output == ""
+        ran, entered = shared.read()["late.py"]
+    assert (ran[-1], entered) == (2, [1])
 
 
 def test_a_child_marks_each_gates_map_and_keeps_its_own_start_up(project, monkeypatch):

@@ -7,6 +7,7 @@ A map is the length of its index, the index, and a byte for each line of each so
 once for the lines that ran, and once for the functions that were entered there.
 """
 
+import _thread
 import marshal
 import mmap
 import os
@@ -32,6 +33,8 @@ _foreign: set[object] = set()
 _watched: "dict[int, tuple[set[int], Any, CodeType]]" = {}
 _monitoring: "Any" = getattr(sys, "monitoring", None)
 _tool: int | None = None
+_cues: set[str] = set()
+"""The audit events that may start the tracing, for as long as it is put off."""
 
 
 def start() -> None:
@@ -56,10 +59,10 @@ def start() -> None:
         _monitoring.register_callback(_tool, _monitoring.events.LINE, _on_line)
         _monitoring.set_events(_tool, _monitoring.events.PY_START)
     else:
+        _put_off_tracing()
         import threading
 
         threading.settrace(_on_call)
-        sys.settrace(_on_call)
     import atexit
 
     # It runs last, before the interpreter empties the modules that the callbacks need.
@@ -68,12 +71,43 @@ def start() -> None:
 
 def recording() -> bool:
     """Python drops a trace function that meets an error, as at the recursion limit: put it back."""
-    if _maps and not _tool and sys.gettrace() is None:
-        sys.settrace(_on_call)
+    if _maps and not _tool:
+        _trace()
     return bool(_maps) and (bool(_tool) or sys.gettrace() is _on_call)
 
 
+def _trace() -> None:
+    if sys.gettrace() is None:
+        _cues.clear()
+        sys.settrace(_on_call)
+
+
+def _put_off_tracing() -> None:
+    """A trace function slows all code by half, so it waits until some source is about to run.
+
+    Or until there is a second thread, which could not start it for this one.
+    """
+    files = (getattr(module, "__file__", None) for module in list(sys.modules.values()))
+    if "threading" in sys.modules or any(isinstance(n, str) and _places(n) for n in files):
+        return _trace()
+    start_thread = _thread.start_new_thread
+
+    def trace_and_start(*arguments: "Any") -> int:  # Python 3.11 has no audit event for this.
+        if _cues:
+            _trace()
+        return start_thread(*arguments)
+
+    def on_audit(event: str, arguments: "tuple[Any, ...]") -> None:
+        if event in _cues and _places(arguments[0].co_filename):
+            _trace()
+
+    vars(_thread)["start_new_thread"] = trace_and_start
+    _cues.update(("exec", "function.__new__"))
+    sys.addaudithook(on_audit)
+
+
 def _stop() -> None:
+    _cues.clear()
     if _tool:
         _monitoring.set_events(_tool, 0)
         _monitoring.register_callback(_tool, _monitoring.events.LINE, None)
