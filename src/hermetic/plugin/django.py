@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Callable, Generator
-from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
@@ -12,7 +11,7 @@ import pytest
 from hermetic import layout
 from hermetic.config import PRIMARY
 from hermetic.errors import HermeticError
-from hermetic.integrations.django import aliases, testcases, transactions
+from hermetic.integrations.django import aliases, setup, testcases, transactions
 from hermetic.integrations.django.testcases import Mode
 from hermetic.patching import when_imported
 from hermetic.plugin import django_db, selection
@@ -23,14 +22,11 @@ class Django:
     def __init__(self, sandbox: Sandbox, stop: Callable[[HermeticError], BaseException]) -> None:
         self._sandbox, self._config = sandbox, sandbox.config
         primary = self._config.databases[PRIMARY]
-        self._declared = bool(primary.migrate and primary.migrate.kind == "django")
+        self._declared = setup.migrates(self._config)
         self._settings = os.environ.get(layout.DJANGO_SETTINGS)
         Mode.reset = primary.reset == "test"
         Mode.migrated = primary.migrate is not None
-        migrate = primary.migrate if self._declared else None
-        aliases.add = lambda name: sandbox.add(replace(primary, name=name, migrate=migrate))
-        aliases.refuse, aliases.allow_sqlite = stop, self._config.allow_sqlite
-        when_imported("django.db.utils", aliases.install)
+        setup.tie(sandbox, stop)
         when_imported("django.db.backends.base.creation", testcases.creation)
         when_imported("django.test.testcases", testcases.install)
         when_imported("django.test.testcases", transactions.install)
@@ -82,11 +78,7 @@ class _WithoutPytestDjango:
         config.addinivalue_line(
             "markers", "django_db: not needed, since every test has the database"
         )
-        databases = import_module("django.db").connections.settings
-        aliases.refuse_other_engines(import_module("django.db.backends.base.base"), databases)
-        utils = import_module("django.test.utils")
-        utils.setup_test_environment(debug=False)
-        config.add_cleanup(utils.teardown_test_environment)
+        config.add_cleanup(setup.test_environment())
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None]:

@@ -1,0 +1,41 @@
+"""Do for the frameworks, outside pytest, what the plugin and pytest-django do within it."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from hermetic import callsite, layout
+from hermetic.config import PRIMARY
+from hermetic.doubles.mail import Mail
+from hermetic.errors import HermeticError
+from hermetic.integrations import installation
+from hermetic.integrations.django import mail as django_mail
+from hermetic.integrations.django import setup as django_setup
+from hermetic.integrations.django import storage as django_storage
+from hermetic.patching import when_imported
+from hermetic.sandbox import Sandbox
+
+
+@contextmanager
+def furnish(sandbox: Sandbox, mail: Mail) -> Iterator[None]:
+    sys.path[:0] = layout.import_paths(sandbox.config.root)
+    installation.install(sandbox)
+    django_mail.install(mail._accept)
+    if PRIMARY in sandbox.hosts:
+        django_setup.tie(sandbox, lambda error: error)
+    files = django_storage.Scratch(sandbox, Path(sandbox.gate.policy.folder, "files"))
+    when_imported("django.core.files.storage.filesystem", files.install)
+    if django_setup.settings_of(sandbox.config):
+        try:
+            django_setup.start(files.divert_settings)
+        except HermeticError:
+            raise
+        except Exception as error:
+            raise HermeticError(
+                "X_CONFIG_INVALID",
+                f"Django cannot be set up: {type(error).__name__}: {error}",
+                "mend it there, or set what it lacks under [tool.hermetic.env]",
+                at=callsite.raising_line(error),
+            ) from None
+    yield
