@@ -1,0 +1,127 @@
+"""Input drawn from JSON Schema: the same for the same seed and clock, and always valid."""
+
+from collections.abc import Iterator
+from functools import reduce
+from itertools import chain
+from typing import Any
+
+from hermetic.api.draws.drawing import EDGES, NOTHING, Drawer, Style
+from hermetic.api.draws.shapes import shapes
+from hermetic.api.operations import Call, Operation, Parameter, Schema
+from hermetic.errors import HermeticError
+
+_FIRST = (
+    Style("low", "required", True),
+    Style("high", "all", True),
+    Style("low", "all", True),
+    Style("high", "required", True),
+    *(Style(mood, "all", True) for mood in ("plain", *EDGES[2:])),
+)
+_THE_CLIENTS_OWN = ("accept", "authorization", "content-type", "content-length", "cookie", "host")
+
+
+def seed_of(name: str) -> int:
+    """FNV-1a, in 32 bits."""
+    return reduce(lambda h, byte: (h ^ byte) * 0x01000193 % 2**32, name.encode(), 0x811C9DC5)
+
+
+def minimal(schema: Schema, name: str = "") -> Any:
+    """A plausible value with only what is required. None if the schema accepts nothing we draw."""
+    return _plausible(schema, name, Style())
+
+
+def full(schema: Schema, name: str = "") -> Any:
+    """Like `minimal`, with every optional field. A schema within itself is drawn minimal."""
+    return _plausible(schema, name, Style(keys="all"))
+
+
+def _plausible(schema: Schema, name: str, style: Style) -> Any:
+    try:
+        value = Drawer(schema, name=name).draw(style)
+    except HermeticError:  # `calls` reports a schema that cannot be used.
+        return None
+    return None if value is NOTHING else value
+
+
+def minimal_call(operation: Operation) -> Call:
+    """It has a body wherever one is described: few that are called optional really are."""
+    parts: dict[str, Any] = {"path": {}, "query": {}, "header": {}, "cookie": {}}
+    for each in filter(_is_drawn, operation.parameters):
+        if each.required:
+            parts[each.place][each.name] = minimal(each.schema, each.name)
+    return Call(**parts, body=minimal(operation.body.schema) if operation.body else None)
+
+
+def calls(operation: Operation, seed: int, count: int) -> list[Call]:
+    """At most `count`, no two alike. The first four sit on the bounds; then come plain values,
+    nulls, awkward text and numbers, the members of enums and unions, and mixtures."""
+    drawers = [(p, Drawer(p.schema, seed, p.name)) for p in operation.parameters if _is_drawn(p)]
+    body = operation.body and Drawer(operation.body.schema, seed)
+    is_json = bool(operation.body and "json" in operation.body.media_type)
+
+    def later() -> Iterator[Style]:
+        widest = max([drawer.widest for _, drawer in drawers] + [body.widest if body else 1])
+        yield from [Style("plain", "all", True)] * min(widest, 2 * count)
+        yield from [Style("mixed", "some", True)] * count
+
+    found: list[Call] = []
+    for style in chain(_FIRST, later()):
+        if len(found) == count:
+            break
+        parts: dict[str, Any] = {"path": {}, "query": {}, "header": {}, "cookie": {}}
+        for index, (each, drawer) in enumerate(drawers):
+            some = style.keys == "some" and seed_of(f"{seed} {index} {len(found)}") >> 16 & 1
+            if each.required or style.keys == "all" or some:
+                value = drawer.draw(style)
+                if not _can_send(each, value):
+                    value = drawer.draw(Style()) if each.required else NOTHING
+                if value is not NOTHING:
+                    parts[each.place][each.name] = value
+                elif each.required:
+                    raise _drift(operation, [each.name])
+        if body:
+            parts["body"] = body.draw(style)
+            if parts["body"] is NOTHING:
+                raise _drift(operation, _undrawable(body.root))
+            if not is_json and isinstance(parts["body"], dict):  # A form has no way to say null.
+                stand_ins = body.draw(Style())
+                fields = {n: stand_ins.get(n) if v is None else v for n, v in parts["body"].items()}
+                parts["body"] = {n: v for n, v in fields.items() if v is not None}
+        if Call(**parts) not in found:
+            found.append(Call(**parts))
+    return found
+
+
+def _is_drawn(parameter: Parameter) -> bool:
+    return parameter.place != "header" or parameter.name.lower() not in _THE_CLIENTS_OWN
+
+
+def _can_send(parameter: Parameter, value: Any) -> bool:
+    """Whether HTTP can carry it there, and it would still arrive at the same operation."""
+    if value is NOTHING or value is None or value in ([], {}):
+        return False
+    text = str(value)
+    if parameter.place == "path":
+        return text.strip(".") != "" and "/" not in text
+    plain = text.isascii() and text.isprintable() and not {*' ";\\'} & {*text}
+    return parameter.place == "query" or plain
+
+
+def _undrawable(schema: Schema) -> list[str]:
+    names = [
+        name
+        for shape in shapes(schema, schema)
+        for name in shape.rules.get("required", ())
+        if Drawer(schema).within(shape.rules.get("properties", {}).get(name, True)) is NOTHING
+    ]
+    return list(dict.fromkeys(names)) or ["body"]
+
+
+def _drift(operation: Operation, names: list[str]) -> HermeticError:
+    bound = ", ".join(f'"{name}": ...' for name in names)
+    return HermeticError(
+        "X_CONTRACT_DRIFT",
+        f"the schema of {operation.name} refused every draw of {', '.join(names)}",
+        f'"{operation.name}": hermetic.Override(input=lambda drawn, rows: {{**drawn, {bound}}})',
+        meta={"key": ", ".join(names), "fields": names},
+    )
