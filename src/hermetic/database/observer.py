@@ -10,8 +10,9 @@ from hermetic import callsite
 
 Stack = tuple[tuple[str, int], ...]
 """The project's own files and lines, the innermost first."""
-Seen = tuple[str | bytes, Stack, object, bool, Any, str]
-"""The SQL, its stack, the request it served, whether it is excused, its parameters and driver."""
+Seen = tuple[str | bytes, Stack, object, bool, Any, str, bool]
+"""The SQL, its stack, the request it served, whether its loop is excused, its parameters and
+driver, and whether it is meant to read whole tables."""
 
 
 class Ambient(NamedTuple):
@@ -22,6 +23,7 @@ class Ambient(NamedTuple):
     excuses: int = 0
     origin: Stack = ()
     ours: bool = False
+    scans: int = 0
 
 
 _LIBRARY, _OWN, _SET_UP, _TOP, _UNITTEST, _GREENLET = range(6)
@@ -72,20 +74,21 @@ def is_listening() -> bool:
 
 def handed_over() -> Ambient:
     """The state for work that the caller asks for, and that will run on another stack."""
-    heard, request, excuses, origin, ours = ambient.get()
+    heard, request, excuses, origin, ours, scans = ambient.get()
     lines, setting_up = _walk(sys._getframe(1))
-    return Ambient(heard, request, excuses + setting_up, tuple(dict.fromkeys(lines + origin)), ours)
+    origin = tuple(dict.fromkeys(lines + origin))
+    return Ambient(heard, request, excuses + setting_up, origin, ours, scans)
 
 
 def see(sql: str | bytes, params: Any, driver: str) -> None:
     """Called by a tap, and only while someone listens."""
-    heard, request, excuses, origin, ours = ambient.get()
+    heard, request, excuses, origin, ours, scans = ambient.get()
     if ours:
         return
     lines, setting_up = _walk(sys._getframe(2))
     if type(params) is list or type(params) is dict:  # A loop may fill the same one again.
         params = params.copy()
-    seen = sql, lines + origin, request, setting_up or excuses > 0, params, driver
+    seen = sql, lines + origin, request, setting_up or excuses > 0, params, driver, scans > 0
     for each in everywhere:
         each.append(seen)
     if heard is not None:

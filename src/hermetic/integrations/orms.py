@@ -22,3 +22,15 @@ def lend_to(models: Any) -> None:
 def eager_loads(table: str, columns: Sequence[str]) -> list[tuple[str, str, str]]:
     """Each relation that would load these rows: its own table, its name, and the fix."""
     return [relation for orm in _loaded("eager") for relation in orm.loads(table, columns)]
+
+
+def lend_to_scale(scale: Any) -> None:
+    """Takes the module hermetic.exercise.scale."""
+    scale.eager_loads = eager_loads
+
+
+def lend_to_plans(wording: Any) -> None:
+    """Takes the module hermetic.exercise.plans.wording."""
+    wording.declare = lambda *index: next(
+        filter(None, (orm.declare(*index) for orm in _loaded("indexes"))), None
+    )

@@ -22,6 +22,9 @@ class Sent:
     at: str | None
     excused: bool
     """It is set-up, or within expected_query_loop."""
+    may_scan: bool = False
+    """It is within expected_seq_scan."""
+    stack: observer.Stack = field(default=(), repr=False)
 
 
 class Recording:
@@ -29,9 +32,11 @@ class Recording:
         self.seen: list[observer.Seen] = []
 
     def __iter__(self) -> Iterator[Sent]:
-        for sql, stack, _, excused, params, driver in self.seen[:]:
+        for sql, stack, _, excused, params, driver, may_scan in self.seen[:]:
             at = "{}:{}".format(*stack[0]) if stack else None
-            yield Sent(shapes.text(sql), params, driver, shapes.shape(sql), at, excused)
+            yield Sent(
+                shapes.text(sql), params, driver, shapes.shape(sql), at, excused, may_scan, stack
+            )
 
     def __len__(self) -> int:
         return len(self.seen)

@@ -1,0 +1,26 @@
+"""An index, as a SQLAlchemy model declares it."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy.orm import mapperlib
+
+from hermetic.exercise.plans.wording import Part
+
+
+def declare(table: str, name: str, parts: Sequence[Part]) -> str | None:
+    mapper: Any
+    for mapper in (each for registry in mapperlib._all_registries() for each in registry.mappers):
+        if getattr(mapper.local_table, "fullname", "") == table and not mapper.single:
+            index = f'Index("{name}", {", ".join(map(_key, parts))})'
+            return f"add {index} to {mapper.class_.__name__}.__table_args__, and to a migration"
+    return None
+
+
+def _key(part: Part) -> str:
+    name = json.dumps(part.column)
+    if not part.function and not part.descending:
+        return name
+    key = f"func.{part.function}(column({name}))" if part.function else f"column({name})"
+    return key + ".desc()" * part.descending
