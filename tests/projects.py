@@ -11,6 +11,8 @@ from pathlib import Path
 from hermetic import cache
 
 TIMEOUT = 180
+# pytest rewrites the asserts of any package that has the name given to -p, which takes seconds.
+MODULES = {"django": "pytest_django.plugin", "asyncio": "pytest_asyncio.plugin"}
 
 PYTEST_SETTINGS = """
 [tool.pytest.ini_options]
@@ -108,7 +110,9 @@ class Project:
 
     def plugins(self, *names):
         """Load these too, by the names of their entry points."""
-        self.environment["PYTEST_ADDOPTS"] += "".join(f" -p {name}" for name in names)
+        self.environment["PYTEST_ADDOPTS"] += "".join(
+            f" -p {MODULES.get(name, name)}" for name in names
+        )
 
     def autoload(self):
         """Let pytest find whatever is installed, as it does for users."""
