@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from hermetic.jobs.verdicts import CrashProof
     from hermetic.loops.expected import expected_query_loop
     from hermetic.loops.handle import Statements
+    from hermetic.loops.scans import expected_seq_scan
     from hermetic.network.handle import Network
     from hermetic.network.messages import Request, Response
 
@@ -64,6 +65,7 @@ __all__ = [
     "assert_row_equal",
     "assert_within_budget",
     "expected_query_loop",
+    "expected_seq_scan",
     "job_context",
     "job_recovery",
     "lint_factories",
@@ -101,6 +103,7 @@ _HOMES = {
     "assert_row_equal": "hermetic.assertions.rows",
     "assert_within_budget": "hermetic.assertions.budgets",
     "expected_query_loop": "hermetic.loops.expected",
+    "expected_seq_scan": "hermetic.loops.scans",
     "job_context": "hermetic.jobs.runner",
     "job_recovery": "hermetic.jobs.recovery",
     "lint_factories": "hermetic.factories.declared",

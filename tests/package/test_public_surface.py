@@ -11,7 +11,7 @@ PUBLIC = """
 Change Clock CrashProof Database Exercise Factories Factory Graph HermeticError Job Jobs Mail
 Network Off Override QueryLoopASGI QueryLoopWSGI Request Response Row Seed SharedExamples Statements
 Trace assert_deterministic assert_error assert_row_equal assert_within_budget expected_query_loop
-job_context job_recovery lint_factories seed watch_registry
+expected_seq_scan job_context job_recovery lint_factories seed watch_registry
 """
 SOURCE = Path(hermetic.__file__).parent
 
@@ -42,4 +42,4 @@ def test_the_public_names():
 def test_every_code_in_use_is_explained_and_every_explained_code_is_in_use():
     files = {*SOURCE.rglob("*.py"), *SOURCE.rglob("*.sql")} - {*SOURCE.glob("codes/*")}
     source = "\n".join(path.read_text(encoding="utf-8") for path in files)
-    assert set(re.findall(r"\bX_(?!OK\b)[A-Z_]+\b", source)) == set(CODES)
+    assert set(re.findall(r"\bX_(?!OK\b)[A-Z0-9_]+\b", source)) == set(CODES)

@@ -32,10 +32,11 @@ class expected_query_loop:
 
     def __call__(self, function: _F) -> _F:
         if isgeneratorfunction(function) or isasyncgenfunction(function):
+            name = type(self).__name__
             raise HermeticError(
                 "X_USAGE",
-                "expected_query_loop cannot decorate a generator, which runs after its call is over",
-                'put `with hermetic.expected_query_loop("why"):` around its statement',
+                f"{name} cannot decorate a generator, which runs after its call is over",
+                f'put `with hermetic.{name}("why"):` around its statement',
             )
 
         def excused(*args: Any, **keywords: Any) -> Any:

@@ -93,7 +93,8 @@ class Results:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         # pytest keeps all three of a test's reports, each with its own copy of these.
-        if report.keywords == (first := self._keywords.setdefault(report.nodeid, report.keywords)):
+        first: Any = self._keywords.setdefault(report.nodeid, report.keywords)
+        if report.keywords == first:
             report.keywords = first
         if report.when not in ("setup", "call"):  # A teardown, or xdist's word of a crash.
             del self._keywords[report.nodeid]
