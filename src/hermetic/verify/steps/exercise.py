@@ -1,0 +1,35 @@
+"""Every operation and job through the proofs, judged against the baseline."""
+
+from hermetic.config import Config
+from hermetic.exercise import dealer, passing
+from hermetic.parallel import machine
+from hermetic.parallel.shards import Shard
+from hermetic.verify.step import Context, Outcome
+
+
+def wants(name: str, config: Config, shard: Shard | None) -> int:
+    """How many operations there are is known only once the app is loaded."""
+    return machine.budget().cores if passing.applies(config) else 1
+
+
+def run(context: Context) -> Outcome:
+    if not passing.applies(context.config):
+        return Outcome(skipped=passing.NOTHING)
+    said: list[str] = []
+
+    def watch(ended: int, total: int, doing: list[str]) -> None:
+        if doing != said:
+            said[:] = doing
+            context.at(", ".join(doing))
+
+    report = passing.run(context.config, dealer.Wish(most=context.workers), watch)
+    records = report.result.records
+    facts = {
+        "counts": report.counts,
+        "anonymous": [record.name for record in records if record.anonymous],
+        "_asked": [record.name for record in records if record.anonymous is not None],
+        "_subjects": report.result.names,
+    }
+    all_off = all(record.outcome == "off" for record in records)
+    skipped = "every operation and job is off" if all_off else None
+    return Outcome(report.errors(), skipped, report.summary(), facts)
