@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from hermetic.jobs.runner import job_context
     from hermetic.jobs.trace import Trace
     from hermetic.jobs.verdicts import CrashProof
+    from hermetic.loops.crossing import cross_tenant
     from hermetic.loops.expected import expected_query_loop
     from hermetic.loops.handle import Statements
     from hermetic.loops.scans import expected_seq_scan
@@ -64,6 +65,7 @@ __all__ = [
     "assert_error",
     "assert_row_equal",
     "assert_within_budget",
+    "cross_tenant",
     "expected_query_loop",
     "expected_seq_scan",
     "job_context",
@@ -102,6 +104,7 @@ _HOMES = {
     "assert_error": "hermetic.assertions.coded",
     "assert_row_equal": "hermetic.assertions.rows",
     "assert_within_budget": "hermetic.assertions.budgets",
+    "cross_tenant": "hermetic.loops.crossing",
     "expected_query_loop": "hermetic.loops.expected",
     "expected_seq_scan": "hermetic.loops.scans",
     "job_context": "hermetic.jobs.runner",
