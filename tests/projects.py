@@ -1,6 +1,7 @@
 """Small projects on disk, run the way a user runs them: by pytest or the CLI, in a new process."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -20,6 +21,11 @@ pythonpath = ["."]
 filterwarnings = ["error"]
 addopts = "-p no:cacheprovider -rfE"
 """
+
+
+def in_full(*cases):
+    """More cases of a behaviour that is tested anyway, which only `scripts/test --full` runs."""
+    return cases if os.environ.get("HERMETIC_TEST_MAJORS") else ()
 
 
 @dataclass
@@ -76,6 +82,8 @@ class Project:
 
     def configure(self, toml):
         self.write("pyproject.toml", PYTEST_SETTINGS + textwrap.dedent(toml))
+        if toml == "[tool.hermetic.database]":
+            self.share_templates("no migrations")
 
     def schema(self, sql, settings="", postgres=None, top=""):
         """One database migrated by this SQL.

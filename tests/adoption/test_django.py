@@ -4,6 +4,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from projects import in_full
 
 HEAD = """
     import asyncio, subprocess, sys, urllib.request
@@ -192,7 +193,7 @@ def test_a_late_pytest_django_an_overridden_setup_and_a_leaked_receiver(shop):
     assert "added the signal receiver note" in shop.pytest().expect(passed=2, errors=1).stdout
 
 
-@pytest.mark.parametrize("workers", ["-n0", "-n1"])
+@pytest.mark.parametrize("workers", [*in_full("-n0"), "-n1"])
 def test_every_alias_has_a_clone(shop, workers):
     shop.plugins("django")
     shop.settings("""

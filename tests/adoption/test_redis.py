@@ -13,6 +13,7 @@ SUITE = """
     client = redis.Redis.from_url(os.environ["REDIS_URL"])
     other = redis.Redis.from_url(os.environ["CACHE_URL"])
     client.set("at import", 1)
+    open(f"port {client.info()['tcp_port']}", "w").close()
 
     @pytest.fixture(scope="module")
     def wide():
@@ -29,7 +30,6 @@ SUITE = """
         assert client.hget("hash", "a") == b"2"
         if ending == "flushall":
             client.flushall()
-        print("port", client.info()["tcp_port"])
 """
 
 
@@ -49,6 +49,6 @@ def test_keys_follow_scopes(project, installed):
     if installed:
         project.environment["PATH"] += f"{os.pathsep}{server.provisioned() / 'bin'}"
     workers = "-n0" if installed else "-n2"
-    output = project.pytest(workers, "-rP", "-Wignore::ResourceWarning").expect(passed=4).stdout
-    ports = {line for line in output.splitlines() if line.startswith("port ")}
+    project.pytest(workers, "-Wignore::ResourceWarning").expect(passed=4)
+    ports = list(project.root.glob("port *"))
     assert len(ports) == (1 if installed else 2)

@@ -1,6 +1,7 @@
 """The clock in Python."""
 
 import pytest
+from projects import in_full
 
 START = """
     import time
@@ -200,7 +201,7 @@ def test_configuration_and_overrides(plain):
         assert next(iter(variables)) in plain.pytest(**variables).refused("X_CONFIG_INVALID").output
 
 
-@pytest.mark.parametrize("workers", ["-n0", "-n1"])
+@pytest.mark.parametrize("workers", [*in_full("-n0"), "-n1"])
 def test_a_suites_own_time_libraries_keep_working(plain, workers):
     suite(
         plain,

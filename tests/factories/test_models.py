@@ -1,6 +1,7 @@
 """Factories that are given a Django, SQLAlchemy or SQLModel model."""
 
 import pytest
+from projects import in_full
 
 SETTINGS = """
 import os, sys
@@ -214,7 +215,7 @@ def test_sqlmodel(factory, session):
 """
 
 
-@pytest.mark.parametrize("driver", ["psycopg", "psycopg2"])
+@pytest.mark.parametrize("driver", ["psycopg", *in_full("psycopg2")])
 def test_django(project, driver):
     project.configure('[tool.hermetic.database]\nmigrate = { django = "settings" }\n')
     project.write("settings.py", SETTINGS)

@@ -12,4 +12,4 @@ def in_the_world(log, command):
     if os.geteuid() != 0:
         unshare, drop = [*unshare, "--map-current-user", "--keep-caps"], WITHOUT_POWERS
     world = Path(__file__).with_name("world.py")
-    return [*unshare, sys.executable, str(world), str(log), *drop, *command]
+    return [*unshare, sys.executable, "-I", str(world), str(log), *drop, *command]

@@ -6,6 +6,7 @@ import re
 
 import pytest
 from network.namespace import WITHOUT_POWERS
+from projects import in_full
 
 CASES, NATIVE_CASES = 63, 10
 POWERLESS = [*WITHOUT_POWERS, "--bounding-set=-all"] if os.geteuid() == 0 else []
@@ -164,7 +165,7 @@ LOCAL = """
 """
 
 
-@pytest.mark.parametrize("workers", ["-n0", "-n2"])
+@pytest.mark.parametrize("workers", [*in_full("-n0"), "-n2"])
 def test_what_is_local_passes_and_what_is_someone_elses_does_not(project, workers):
     project.configure("[tool.hermetic.database]")
     project.write("test_it.py", LOCAL)

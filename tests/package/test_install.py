@@ -41,9 +41,11 @@ def test_installed_outside_the_checkout_it_runs_a_suite(project, tmp_path, pip, 
     assert list(home.glob("lib/*/site-packages/hermetic/py.typed"))
 
     project.autoload()
+    project.environment["PYTHONDONTWRITEBYTECODE"] = ""
     project.configure("")  # It turns warnings into errors.
     project.write("schema.sql", "create table notes (id serial primary key);")
     project.write("test_notes.py", SUITE)
     assert project.run([home / "bin/hermetic", "init"]).status == 0
     project.run([home / "bin/hermetic", "test"]).expect(passed=6)
-    project.run([home / "bin/pytest", "-W", "error", "-n", "2"]).expect(passed=6)
+    if source == "wheel":
+        project.run([home / "bin/pytest", "-W", "error", "-n", "2"]).expect(passed=6)

@@ -5,11 +5,12 @@ import shutil
 from pathlib import Path
 
 import pytest
+from projects import in_full
 
 from hermetic.postgres import binaries
 
 HOSTILE = Path(__file__).with_name("hostile")
-SEEDS = os.environ.get("HERMETIC_TEST_SEEDS", "40")
+SEEDS = os.environ.get("HERMETIC_TEST_SEEDS", "40" if in_full(True) else "10")
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ def test_what_outlives_its_test_is_ended_and_named(notes, statement, what):
     notes.write(
         "test_it.py",
         f"""
-        import os, psycopg, pytest
+        import psycopg, pytest
 
         @pytest.fixture(scope="session")
         def connections():
@@ -27,11 +27,13 @@ def test_what_outlives_its_test_is_ended_and_named(notes, statement, what):
             leaking.close()
             bystander.close()
 
+        def test_tidy(db, connections):
+            test_culprit(db, connections)
+            connections[0].execute("rollback; select pg_advisory_unlock_all()")
+
         def test_culprit(db, connections):
             db.sql("update roles set name = 'x' where id = 1")
             connections[0].execute({statement!r})
-            if os.environ["TIDY"]:
-                connections[0].execute("rollback; select pg_advisory_unlock_all()")
 
         def test_next(db, connections):
             db.sql("set lock_timeout = '20s'; select pg_advisory_lock(7); update roles set id = id")
@@ -40,10 +42,9 @@ def test_what_outlives_its_test_is_ended_and_named(notes, statement, what):
             assert found.fetchone() == ("owner",)
         """,
     )
-    run = notes.pytest(TIDY="").expect(passed=2, errors=1)
+    run = notes.pytest().expect(passed=3, errors=1)
     assert "X_DB_LOCK_LEAK: test_it.py::test_culprit left an " + what in run.stdout
     assert statement in run.stdout
-    notes.pytest(TIDY="yes").expect(passed=2)
 
 
 def test_a_test_that_fails_before_its_commit(each_major):
