@@ -40,7 +40,7 @@ def read(root: Path) -> Entries:
             "use the hermetic that wrote it, or remove it and run hermetic exercise --accept REASON"
         )
         raise _invalid(f"has version {version!r}, and this hermetic reads {VERSION}", fix)
-    entries = {}
+    entries: Entries = {}
     for subject, table in document.items():
         if not isinstance(table, dict) or not all(isinstance(r, str) for r in table.values()):
             fix = f'under [{_quoted(subject)}], write each as "X_CODE what it is about" = "why"'
