@@ -17,6 +17,8 @@ class Parameter:
     """One of "path", "query", "header" and "cookie"."""
     schema: Schema
     required: bool
+    separator: str | None = None
+    """What joins a list's items, where the name is not repeated for each."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,8 @@ class Handler:
     table: str | None = None
     """Of the view's model."""
     fields: Mapping[str, tuple[str, str]] = field(default_factory=dict)
-    """The table and column that an input stands for, by its name, where a form or serializer says."""
+    """The table and column that an input stands for, by its name, where a form or serializer says.
+    A field of a nested object, or of each in a list, is named as in "keywords.id"."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,3 +106,7 @@ class Answer:
     body: bytes
     error: BaseException | None = None
     """What the app did not catch, also where its framework made a 500 of it."""
+    cookies: tuple[str, ...] = ()
+    """Each Set-Cookie header."""
+    cut: bool = False
+    """The body is only the start of a stream."""

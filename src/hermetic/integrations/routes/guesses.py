@@ -1,0 +1,53 @@
+"""What a plain view takes, guessed from how its source reads the request."""
+
+import inspect
+import re
+from functools import cache
+from types import CodeType
+from typing import Any
+
+from hermetic.api.operations import Body, Parameter
+from hermetic.api.wire import FORM, JSON, MULTIPART
+
+FILE = {"type": "string", "format": "binary"}
+_SOURCES = {
+    "query": r"request\.(?:GET|args|query_params)",
+    FORM: r"request\.(?:POST|form|values)",
+    MULTIPART: r"request\.(?:FILES|files)",
+    JSON: r"request\.(?:json|data|get_json\([^()]*\))|json\.loads\(request\.body\)",
+}
+_KEY = r"""(?:\[|\.get(?:list)?\()\s*["']([\w.-]+)["']"""
+
+
+@cache
+def source(code: CodeType | None) -> str:
+    try:
+        return inspect.getsource(code) if code else ""
+    except OSError:
+        return ""
+
+
+def inputs(code: CodeType | None, method: str) -> tuple[list[Parameter], Body | None]:
+    """A name that is read with [] is required, and one read with get() is not."""
+    text = source(code)
+    read = {kind: _names(text, pattern) for kind, pattern in _SOURCES.items()}
+    query = [Parameter(n, "query", {"type": "string"}, r) for n, r in read.pop("query").items()]
+    kinds = [kind for kind in (MULTIPART, FORM, JSON) if re.search(_SOURCES[kind], text)]
+    if method == "GET" or not kinds:
+        return query, None
+    fields = read[JSON] | read[FORM] | read[MULTIPART]
+    properties = {name: FILE if name in read[MULTIPART] else {"type": "string"} for name in fields}
+    return query, body(kinds[0], properties, [name for name in fields if fields[name]])
+
+
+def body(kind: str, properties: dict[str, Any], required: list[str]) -> Body:
+    schema = {"type": "object", "properties": properties, "required": required}
+    has_files = any(each.get("format") == "binary" for each in properties.values())
+    return Body(MULTIPART if has_files else kind, schema, True)
+
+
+def _names(text: str, pattern: str) -> dict[str, bool]:
+    aliases = re.findall(rf"(\w+) = (?:{pattern})(?: or {{}})?$", text, re.M)
+    holders = "|".join([pattern, *(rf"\b{alias}" for alias in aliases)])
+    found = re.finditer(rf"(?:{holders}){_KEY}", text)
+    return {each[1]: ".get" not in each[0].replace(".get_json", "") for each in found}
