@@ -125,7 +125,7 @@ class Project:
     def autoload(self):
         """Let pytest find whatever is installed, as it does for users."""
         del self.environment["PYTEST_DISABLE_PLUGIN_AUTOLOAD"]
-        self.environment["PYTEST_ADDOPTS"] = ""
+        self.environment["PYTEST_ADDOPTS"] = "-p no:asyncio"  # It warns until it is configured.
 
     def pytest_command(self, *arguments):
         return [sys.executable, "-m", "pytest", *arguments]

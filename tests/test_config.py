@@ -143,7 +143,8 @@ def test_without_the_table_the_plugin_does_nothing(project, toml):
             assert loaded <= {"hermetic", *(f"hermetic.{name}" for name in cheap)}
         """,
     )
-    assert "hermetic:" not in project.pytest(DATABASE_URL="theirs").expect(passed=1).output
+    project.autoload()
+    assert "hermetic:" not in project.pytest("-pno:django", DATABASE_URL="theirs").expect(1).output
 
 
 def test_a_value_that_the_locale_cannot_hold(project):

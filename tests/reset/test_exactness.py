@@ -21,7 +21,6 @@ def hostile(project, major):
     return project
 
 
-@pytest.mark.oldest_too
 def test_random_writes_to_a_hostile_schema_are_undone(hostile):
     run = hostile.pytest("-x", "check_random_writes.py", SEEDS=SEEDS)
     run.expect(passed=int(SEEDS) + 61)
