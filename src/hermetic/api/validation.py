@@ -18,6 +18,8 @@ class Problem(NamedTuple):
     path: tuple[str | int, ...]
     message: str
     """It never quotes the value, which may be a secret."""
+    about: tuple[str, ...] = ()
+    """The name of the property that is missing there, if that is the problem."""
 
     def __str__(self) -> str:
         return f"{'.'.join(map(str, self.path))}: {self.message}" if self.path else self.message
@@ -84,4 +86,5 @@ def _explain(error: jsonschema_rs.ValidationError) -> Iterator[Problem]:
             yield from _explain(inner)
     else:
         kind = "null" if error.instance is None else _KINDS.get(type(error.instance), "the number")
-        yield Problem(tuple(error.instance_path), error.message.replace(_VALUE, kind))
+        about = (error.kind.as_dict()["property"],) if error.kind.name == "required" else ()
+        yield Problem(tuple(error.instance_path), error.message.replace(_VALUE, kind), about)

@@ -45,11 +45,22 @@ def _plausible(schema: Schema, name: str, style: Style) -> Any:
 
 def minimal_call(operation: Operation) -> Call:
     """It has a body wherever one is described: few that are called optional really are."""
+    return _plausible_call(operation, Style())
+
+
+def full_call(operation: Operation) -> Call:
+    return _plausible_call(operation, Style(keys="all"))
+
+
+def _plausible_call(operation: Operation, style: Style) -> Call:
     parts: dict[str, Any] = {"path": {}, "query": {}, "header": {}, "cookie": {}}
     for each in filter(_is_drawn, operation.parameters):
-        if each.required:
-            parts[each.place][each.name] = minimal(each.schema, each.name)
-    return Call(**parts, body=minimal(operation.body.schema) if operation.body else None)
+        if each.required or style.keys == "all":
+            value = _plausible(each.schema, each.name, style)
+            if each.required or can_send(each, value):
+                parts[each.place][each.name] = value
+    body = operation.body
+    return Call(**parts, body=_plausible(body.schema, "", style) if body else None)
 
 
 def calls(operation: Operation, seed: int, count: int) -> list[Call]:
@@ -73,7 +84,7 @@ def calls(operation: Operation, seed: int, count: int) -> list[Call]:
             some = style.keys == "some" and seed_of(f"{seed} {index} {len(found)}") >> 16 & 1
             if each.required or style.keys == "all" or some:
                 value = drawer.draw(style)
-                if not _can_send(each, value):
+                if not can_send(each, value):
                     value = drawer.draw(Style()) if each.required else NOTHING
                 if value is not NOTHING:
                     parts[each.place][each.name] = value
@@ -96,7 +107,7 @@ def _is_drawn(parameter: Parameter) -> bool:
     return parameter.place != "header" or parameter.name.lower() not in _THE_CLIENTS_OWN
 
 
-def _can_send(parameter: Parameter, value: Any) -> bool:
+def can_send(parameter: Parameter, value: Any) -> bool:
     """Whether HTTP can carry it there, and it would still arrive at the same operation."""
     if value is NOTHING or value is None or value in ([], {}):
         return False

@@ -180,7 +180,9 @@ class Drawer:
             size = 0
         size = min(max(size, least, len(first)), most)
         made: list[Any] = []
-        for n in range(min(2 * size + 4, _FUEL)):
+        if size > self._fuel:
+            return NOTHING
+        for n in range(2 * size + 4):
             if len(made) == size:
                 break
             inner = replace(place, path=(*place.path, place.path[-1]), n=place.n + n)
