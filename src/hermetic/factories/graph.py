@@ -12,7 +12,7 @@ from hermetic.database.rows import Row
 from hermetic.errors import HermeticError, nearest
 from hermetic.factories import layers, overrides, writing
 from hermetic.factories.drawing import Drawer
-from hermetic.factories.linking import Plan
+from hermetic.factories.linking import Plan, Shape
 from hermetic.factories.making import checked_count
 from hermetic.factories.nodes import Node, Ref
 from hermetic.factories.rules import quoted
@@ -50,6 +50,7 @@ class Graph:
         skip: Iterable[str] = (),
         factories: "Mapping[str, Factory] | None" = None,
         beside: "Graph | None" = None,
+        shape: Shape | None = None,
     ) -> None:
         self._source = source
         left_out = {self._table(name) for name in ([skip] if isinstance(skip, str) else skip)}
@@ -64,19 +65,20 @@ class Graph:
             if not checked_count(count, name):
                 raise HermeticError("X_TEST_FACTORY_INVALID", f"{name} is 0", "give 1 or more")
         checked_count(per_table * tenants * len(tables))
-        tenant = self._table(tenant_table) if tenant_table else layers.likeliest_tenant(tables)
+        tenant = self._table(tenant_table) if tenant_table else None
+        tenant = tenant if tenant or shape else layers.likeliest_tenant(tables)
         self._factories = {
             self._table(name): factory for name, factory in (factories or {}).items()
         }
         self._ordinals: dict[str, int] = dict(beside._ordinals) if beside else {}
-        rules = partial(source.rules, None)
+        rules = partial(source.rules, shape and shape.hinting)
         self._drawer = Drawer(
             rules, self._ordinals, source.seed if seed is None else seed, graph=True
         )
         self._written = False
         with self._advising():
             self._nodes = Plan(
-                tables, tenant, tenants, per_table, self._drawer, self._declared
+                tables, tenant, tenants, per_table, self._drawer, self._declared, shape
             ).nodes
         self.order = [table.name for table in self._nodes]
         self.tenant_table = tenant.name if tenant else None
@@ -129,7 +131,8 @@ class Graph:
         """All or nothing, with one insert for each table."""
         __tracebackhide__ = True
         if not self._written:
-            store, batches = self._source.store, list(self._nodes.values())
+            store = self._source.store
+            batches = [[n for n in nodes if n.row is None] for nodes in self._nodes.values()]
             with self._advising(), observer.own(), store.transaction():
                 self._drawer.make_way(batches, partial(writing.find, store))
                 writing.Writer(store, self._drawer).write(batches)

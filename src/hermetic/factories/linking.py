@@ -1,14 +1,29 @@
 """Plan a graph's rows, and point each at parents that are shared or its own tenant's."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field
 
 from hermetic.database.catalog import ForeignKey, Table
 from hermetic.factories import layers
 from hermetic.factories.drawing import Drawer
+from hermetic.factories.models import Hinting
 from hermetic.factories.nodes import Node, Ref, Value, agrees
 from hermetic.factories.rules import unsatisfied
 
 _MOST_PICKS = 12
+
+
+@dataclass(frozen=True)
+class Shape:
+    """For a graph that an app is to run on."""
+
+    hinting: Hinting
+    actors: Table | None = None
+    """Its rows belong to tenants, though no key may say so."""
+    spread: Collection[Table] = ()
+    """In every other table, the first half of the rows gather under the first parents."""
+    stored: Mapping[Table, list[Node]] = field(default_factory=dict)
+    """Shared tables that have rows already, and get no more."""
 
 
 class Plan:
@@ -20,15 +35,21 @@ class Plan:
         per_table: int,
         drawer: Drawer,
         declared: Callable[[Table], dict[str, Value]],
+        shape: Shape | None = None,
     ) -> None:
         self._tenants, self._drawer, self._declared = tenants, drawer, declared
+        self._shape, self._gathered = shape, (per_table + 1) // 2
         self._owned = layers.owned_by(tenant_table, tables)
+        self._owned |= layers.owned_by(shape and shape.actors, tables)
         ordered, self._closing = layers.order(tables)
         sizes = layers.sizes(ordered, self._owned, tenants, per_table)
         self.nodes: dict[Table, list[Node]] = {table: [] for table in ordered}
         self._by_tenant: dict[tuple[Table, int | None], list[Node]] = {}
         for table in ordered:
-            self._fill(table, 1 if table is tenant_table else sizes[table])
+            if shape and table in shape.stored:
+                self.nodes[table] = self._by_tenant[table, None] = shape.stored[table]
+            else:
+                self._fill(table, 1 if table is tenant_table else sizes[table])
         for table in ordered:
             for key in filter(self._closing.__contains__, table.parents):
                 self._close(table, key)
@@ -97,7 +118,10 @@ class Plan:
         if target is table:  # The row before it, or else the row itself.
             itself = node if needed else None
             parent = itself if attempt else next(self._fitting(node, key, -1), itself)
+        elif self._gathers(node, key, place, attempt):
+            parent = next(self._fitting(node, key, 0), None)
         else:
+            attempt = max(attempt - 1, 0) if self._shape else attempt
             if target not in self._owned and node.tenant is not None:
                 place = place * self._tenants + node.tenant
             place += attempt // (len(node.links) % 3 + 1)
@@ -112,16 +136,30 @@ class Plan:
             node.link(key, parent)
         return parent is not None
 
+    def _gathers(self, node: Node, key: ForeignKey, place: int, attempt: int) -> bool:
+        """By every key, and where a unique key stands against that, by the first that is in it."""
+        table = node.table
+        if not self._shape or table in self._shape.spread or place >= self._gathered or attempt > 1:
+            return False
+        if node.tenant is not None and key.target not in self._owned:
+            return False
+        if any(k.target is key.target and (table.checks or k.required) for k in node.links):
+            return False
+        if not attempt:
+            return True
+        unique = (each.columns for each in table.keys if {*each.columns} & {*key.columns})
+        return all(len(columns) > 1 and columns[0] in key.columns for columns in unique)
+
     def _close(self, table: Table, key: ForeignKey) -> None:
         ruled = table.filtering.union(*(check.columns for check in table.checks))
         if any(name in ruled and not table.columns[name].required for name in key.columns):
             return
         unique, used = layers.is_unique(table, key), set[Node]()
         places: dict[int | None, int] = {}
-        for node in self.nodes[table]:
+        for node in (node for node in self.nodes[table] if node.row is None):
             owner = node.tenant if key.target in self._owned else None
             places[owner] = place = places.get(owner, -1) + 1
-            fitting = self._fitting(node, key, place)
+            fitting = self._fitting(node, key, 0 if self._gathers(node, key, place, 0) else place)
             if parent := next((row for row in fitting if not (unique and row in used)), None):
                 node.link(key, parent)
                 used.add(parent)

@@ -9,7 +9,15 @@ from hermetic.factories.rules import Hint
 from hermetic.factories.store import Store
 
 
-class Model(Protocol):
+class Hinting(Protocol):
+    family: Hashable
+    """Those of one family give the same hints."""
+
+    def hints(self, table: Table) -> Mapping[str, Hint]:
+        """Of a model, for its own table or a parent's."""
+
+
+class Model(Hinting, Protocol):
     table: str
     tables: frozenset[str]
     """With those of its bases."""
@@ -17,14 +25,9 @@ class Model(Protocol):
     """Its many-to-many relations."""
     kind: type
     database: str
-    family: Hashable
-    """Models of one family give the same hints."""
 
     def columns(self, values: Mapping[str, Any]) -> dict[str, Any]:
         """Keywords in the model's terms, turned into the table's."""
-
-    def hints(self, table: Table) -> Mapping[str, Hint]:
-        """For its own table or a parent's."""
 
     def instance(self, rows: Mapping[str, Any], *, stored: bool) -> Any:
         """From a row for each of `tables`, which raises KeyError for a column that is unset."""

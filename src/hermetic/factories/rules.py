@@ -22,6 +22,8 @@ class Hint:
     choices: Sequence[str] = ()
     accepts: Callable[[str], bool] | None = None
     constants: Sequence[str] = ()
+    form: str | None = None
+    """What to try first, with {} for the row's own word."""
 
 
 @dataclass
@@ -102,7 +104,9 @@ class Rules:
         hint, kind = self.hints.get(column.name), column.type
         declared = self._checks[column.name] or kind.checks or (kind.inner and kind.inner.checks)
         return bool(
-            declared or not self._makers[column.name] or (hint and (hint.choices or hint.accepts))
+            declared
+            or not self._makers[column.name]
+            or (hint and (hint.choices or hint.accepts or hint.form))
         )
 
     def _lay_out(self, given: frozenset[str], forced: frozenset[str], full: bool) -> _Layout:
@@ -162,6 +166,8 @@ class Rules:
             yield from (value for value in (*null, PARENT) if self._fits(column, value))
             return
         first = [] if distinct else [DEFAULT] if column.default else null
+        if form := self.hints.get(name, Hint()).form:
+            first = [form.format(f"{stem}{n}"), *first]
         n = n if distinct or column.type.category == "S" else 1
         found = chain(first, self._guesses(column, n, stem, nearby, distinct=distinct), null)
         seen: set[str | None] = set()

@@ -14,7 +14,7 @@ from hermetic.database.catalog import Catalog, Table
 from hermetic.errors import HermeticError
 from hermetic.factories import chains, counters, models, overrides, writing
 from hermetic.factories.drawing import Drawer
-from hermetic.factories.models import Model
+from hermetic.factories.models import Hinting, Model
 from hermetic.factories.planning import Planner
 from hermetic.factories.rules import Rules
 from hermetic.factories.store import OwnStore, Store
@@ -78,7 +78,7 @@ class Source:
             return found
         raise overrides.unknown("table", name, list(self.catalog.tables))
 
-    def rules(self, model: Model | None, table: Table) -> Rules:
+    def rules(self, model: Hinting | None, table: Table) -> Rules:
         if (rules := self._rules.get(key := (table, model.family if model else None))) is None:
             hints = model.hints(table) if model else {}
             rules = self._rules[key] = Rules(table, hints, self._holds, self._epoch)

@@ -1,0 +1,21 @@
+"""What the pass needs of the app's frameworks, which integrations/ lends it."""
+
+from collections.abc import Callable, Mapping
+from typing import Protocol
+
+from hermetic.database.catalog import Table
+from hermetic.factories.rules import Hint
+
+
+class Framework(Protocol):
+    def hints(self, table: Table) -> Mapping[str, Hint]:
+        """What its model of the table declares, if it has one."""
+
+    def hashed(self, password: str) -> str | None:
+        """As it stores passwords, if it does."""
+
+    def files(self, table: Table) -> Mapping[str, Callable[[str, bytes], object]]:
+        """The columns that name a stored file, each with what stores one."""
+
+
+loaded: Callable[[], list[Framework]] = list

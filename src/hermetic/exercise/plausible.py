@@ -1,0 +1,82 @@
+"""Values that an app would have stored itself: its models' own, and what a column's name asks for."""
+
+import re
+import sys
+from collections.abc import Collection, Hashable
+from dataclasses import replace
+from datetime import datetime, timedelta
+from functools import cache
+
+from hermetic.database.catalog import Column, Table
+from hermetic.exercise import frameworks, words
+from hermetic.factories.rules import Hint
+
+_IN_GOOD_STANDING = re.compile(
+    r"(is_|has_|email_)?(active|enabled|verified|confirmed|accepted|approved|activated)(_at|_on)?"
+)
+_ENDS = re.compile(r"expir|valid_(until|to)|(^|_)ends?(_|$)")
+_HASH = re.compile(r"(hashed_|encrypted_)?password(_hash|_digest)?")
+
+
+class Plausible:
+    def __init__(self, actors: Table | None, seating: Collection[Table], now: datetime) -> None:
+        """The rows of `seating` say whether an actor may act at all."""
+        self.family: Hashable = self
+        self._actors, self._seating, self._now = actors, seating, now
+
+    def hints(self, table: Table) -> dict[str, Hint]:
+        declared = {n: h for each in frameworks.loaded() for n, h in each.hints(table).items()}
+        own = (c for c in table.columns.values() if c.name not in table.referring)
+        found = {c.name: self._hint(table, c, declared.get(c.name, Hint())) for c in own}
+        return {name: hint for name, hint in found.items() if hint != Hint()}
+
+    def _hint(self, table: Table, column: Column, hint: Hint) -> Hint:
+        name, kind = words.snake(column.name), column.type
+        checked = any(column.name in check.columns for check in table.checks)
+        unique = any(column.name in key.columns for key in table.keys)
+        if checked and not hint.default:
+            return replace(
+                hint, form=hint.form or (words.form(name) if kind.category == "S" else None)
+            )
+        if _IN_GOOD_STANDING.fullmatch(name) and not (checked or unique):
+            if kind.name == "bool" and (
+                table in self._seating or not (hint.default or column.default)
+            ):
+                return Hint(lambda: True)
+            if kind.category == "D" and table in self._seating:
+                return Hint(lambda: self._now)
+        if kind.name.startswith(("date", "timestamp")) and kind.category == "D":
+            if _ENDS.search(name) and column.required and not (hint.default or unique):
+                return Hint(lambda: self._now + timedelta(days=30))
+        elif kind.category == "S" and not hint.choices and not checked:
+            if table is self._actors and _HASH.fullmatch(name) and (stored := _hashed()):
+                return Hint(lambda: stored)
+            return self._text(column, hint, unique=unique)
+        return hint
+
+    @staticmethod
+    def _text(column: Column, hint: Hint, *, unique: bool) -> Hint:
+        """A default gives way to a canary where it is empty, or stands in for what people write."""
+        form = hint.form or words.form(column.name)
+        prose = words.PROSE.search(words.snake(column.name))
+        if form and "{}" not in form and (unique or hint.default or column.default):
+            return hint
+        if hint.default and not prose and hint.default() not in ("", None):
+            return hint
+        blank = (column.default or "").startswith("''::")
+        return replace(hint, default=None, form=form or ("{}" if blank else None))
+
+
+@cache
+def _hashed() -> str | None:
+    """By the library that the app has loaded for it, at its lowest cost."""
+    password, loaded = words.PASSWORD, sys.modules
+    if stored := next(filter(None, (f.hashed(password) for f in frameworks.loaded())), None):
+        return stored
+    if "argon2" in loaded:
+        return str(loaded["argon2"].PasswordHasher(1, 8, 1).hash(password))
+    if "bcrypt" in loaded:
+        return str(loaded["bcrypt"].hashpw(password.encode(), loaded["bcrypt"].gensalt(4)).decode())
+    if "werkzeug.security" in loaded:
+        return str(loaded["werkzeug.security"].generate_password_hash(password, "pbkdf2:sha256:1"))
+    return None

@@ -1,0 +1,64 @@
+"""Say why an operation or job was not reached, with the override to paste."""
+
+import json
+from typing import TYPE_CHECKING
+
+from hermetic.api.operations import Answer
+from hermetic.errors import HermeticError
+from hermetic.exercise import complaints
+from hermetic.exercise.recipes import PARTS, Recipe, leaves
+from hermetic.exercise.records import Seen, Subject
+
+if TYPE_CHECKING:
+    from hermetic.exercise.world import World
+
+OF_ONE_SUBJECT = (
+    "X_EXERCISE_INPUT_THREW",
+    "X_EXERCISE_REQUEST_INVALID",
+    "X_EXERCISE_ACTOR_USER_UNSEATED",
+)
+_MOST_SHOWN, _WIDEST = 4, 160
+
+
+def status(answer: Answer) -> int:
+    """Of a job's error that has a status of its own, that one."""
+    own = getattr(answer.error, "status_code", None)
+    return own if isinstance(own, int) else answer.status
+
+
+def explain(
+    world: "World", subject: Subject, recipe: Recipe, seen: Seen, attempts: int, *, denied: bool
+) -> HermeticError:
+    told = complaints.of(seen.answer)[:_MOST_SHOWN]
+    code, key = "X_CONTRACT_EXERCISE_UNREACHED", f"status {status(seen.answer)}"
+    lines = [f"{'.'.join(map(str, place))}: {text}".lstrip(": ")[:_WIDEST] for place, text in told]
+    name = json.dumps(subject.name)
+    if seen.refusals:
+        key, lines = "a call that the seal refused", [seen.refusals[0].cause.partition("\n")[0]]
+        sent = (each.source for each in seen.effects if each.kind == "request")
+        url = next((each.url for each in sent if each.outcome == "refused"), "")
+        route = "/".join([*url.split("/")[:3], "*"]) if "//" in url else "https://HOST/*"
+        fix = f'setup=lambda network: network.mock("{route}", hermetic.Response(200))'
+    elif denied and not world.exercise.actors:
+        code, key = "X_CONTRACT_EXERCISE_UNDECLARED", "no actors"
+        fix = (
+            'actors="users", sign_in=lambda user: {"Authorization": f"Bearer {token_for(user.id)}"}'
+        )
+    elif denied:
+        roles = [seat.label for seat in world.seating.seats[1:]]
+        lines += [f"It refused these as well: {', '.join(roles)}"] * bool(roles)
+        fix = f'overrides={{{name}: hermetic.Override(actor={{"COLUMN": ...}})}}'
+    else:
+        places = [place for place, _ in told if place] or [p for p, _ in leaves(recipe.input)]
+        tops = (next((s for s in p if s not in PARTS and isinstance(s, str)), "") for p in places)
+        fields = [json.dumps(top) for top in dict.fromkeys(tops) if top][:_MOST_SHOWN]
+        given = ", ".join(f"{field}: ..." for field in fields or ['"FIELD"'])
+        fix = f"overrides={{{name}: hermetic.Override(input=lambda drawn, rows: {{**drawn, {given}}})}}"
+    return HermeticError(
+        code,
+        "\n".join(
+            [f"{subject.name} was not reached in {attempts} attempts. The best met {key}", *lines]
+        ),
+        f'in exercise.py, add {fix}\nor leave it out: overrides={{{name}: hermetic.Off("the reason")}}',
+        meta={"key": key},
+    )
