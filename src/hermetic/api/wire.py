@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import Enum
 from time import monotonic
 from typing import Any
-from urllib.parse import quote, urlencode
+from urllib.parse import quote, urlencode, urlsplit
 
 from hermetic.api import uploads
 from hermetic.api.frameworks import PLACEHOLDER
@@ -17,6 +17,7 @@ MULTIPART, EVENTS = "multipart/form-data", "text/event-stream"
 LARGEST = 64 * 2**20
 EVENT_LIMITS, STREAM_LIMITS = (100, 1.0), (1_000_000, 10.0)
 """The chunks and the seconds after which a stream is cut."""
+_IN_URLS = "/%:@!$&'()*+,;=?[]"
 _PRINTABLE = "".join(map(chr, range(32, 127)))
 
 
@@ -130,6 +131,14 @@ def multipart(fields: Iterable[tuple[str, Any]], files: Any) -> tuple[str, bytes
         return f"{MULTIPART}; boundary=empty", b"--empty--\r\n"
     request = httpx2.Request("POST", "/", files=parts)
     return request.headers["content-type"], request.read()
+
+
+def addressed(method: str, url: str) -> Message:
+    parts = urlsplit(url)
+    path = quote("/" + parts.path.removeprefix("/"), _IN_URLS)
+    headers = {"host": parts.netloc} if parts.netloc else {}
+    query = quote(parts.query, _IN_URLS)
+    return Message(method.upper(), path, query, headers, b"", parts.scheme or "https")
 
 
 def message(operation: Operation, call: Call) -> Message:

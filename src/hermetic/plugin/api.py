@@ -1,1 +1,37 @@
 """The `api` fixture."""
+
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from hermetic.plugin.fixtures import SANDBOX
+
+if TYPE_CHECKING:
+    from hermetic.api.app import App
+    from hermetic.api.client import Api
+
+
+@pytest.fixture
+def api(_hermetic_app: "App") -> "Api":
+    """A client of the app in this process: get(), post(), as_(actor) and contract()."""
+    from hermetic.api.client import Api
+
+    return Api(_hermetic_app, _run_contract)
+
+
+@pytest.fixture(scope="session")
+def _hermetic_app(pytestconfig: pytest.Config, request: pytest.FixtureRequest) -> "App":
+    """A session's, so that what the lifespan writes lasts as long as it does."""
+    __tracebackhide__ = True
+    from hermetic.api import app
+
+    started = app.of(pytestconfig.stash[SANDBOX])
+    request.addfinalizer(started.close)
+    return started
+
+
+def _run_contract(*args: Any, **keywords: Any) -> Any:
+    __tracebackhide__ = True
+    from hermetic.exercise import contracts
+
+    return contracts.run(*args, **keywords)
