@@ -318,7 +318,7 @@ def test_a_plugin_that_restores_connect_does_not_open_the_seal(project):
                 _socket.socket.connect(sock, ("198.51.100.7", 7000))
         """,
     )
-    project.plugins("socket")
+    project.autoload()
     assert " socket-" in project.pytest().expect(passed=2, failed=1).stdout
     assert project.arrivals == []
 
