@@ -93,7 +93,7 @@ class Binder:
         parts = (keyed[1] if keyed else words.snake(name)).split("_")
         ends = ("_".join(parts[start:]) for start in range(len(parts) if keyed else 1))
         found = next(filter(None, (self.table(end, within) for end in ends)), None)
-        return found and self.key(found, keyed[2] if keyed else "id")
+        return self.key(found, keyed[2] if keyed else "id") if found else None
 
     @staticmethod
     def key(table: Table, kind: str) -> Bound | None:

@@ -14,7 +14,12 @@ Complaint = tuple[Place, str]
 """A place with no name in it is about the input as a whole."""
 
 _MOST_BYTES, _DEEPEST = 500_000, 12
-_WRAPPERS = {"json": "body", "form": "body", "files": "body", "querystring": "query"}
+_WRAPPERS: dict[Any, Any] = {
+    "json": "body",
+    "form": "body",
+    "files": "body",
+    "querystring": "query",
+}
 _GENERAL = (
     "detail",
     "details",

@@ -1,6 +1,7 @@
 """What the pass needs of the app's frameworks, which integrations/ lends it."""
 
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Protocol
 
 from hermetic.database.catalog import Table
@@ -14,8 +15,8 @@ class Framework(Protocol):
     def hashed(self, password: str) -> str | None:
         """As it stores passwords, if it does."""
 
-    def files(self, table: Table) -> Mapping[str, Callable[[str, bytes], object]]:
-        """The columns that name a stored file, each with what stores one."""
+    def files(self, table: Table) -> Mapping[str, Callable[[str], Path | None]]:
+        """The columns that name a stored file, each with what finds its place on disk."""
 
 
 loaded: Callable[[], list[Framework]] = list

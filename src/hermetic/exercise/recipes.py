@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, cast
 
 from hermetic.api.operations import Call
 
@@ -70,9 +70,9 @@ def mapped(content: Any, change: Callable[[Place, Any], Any], place: Place = ())
 
 def read(content: Any, place: Place) -> Any:
     for step in place:
-        if (isinstance(content, dict) and step in content) or (isinstance(content, list) and isinstance(step, int) and step < len(content)):
-            content = content[step]
-        else:
+        try:
+            content = cast(Any, content)[step] if isinstance(content, dict | list) else GONE
+        except (LookupError, TypeError):
             return GONE
     return content
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 from hermetic.database.catalog import Catalog, Column, ForeignKey, Table
@@ -66,7 +67,7 @@ class Seating:
         for wide in (False, True):
             steps = [[seat for seat in dial[1:] if seat.platform_wide == wide] for dial in dials]
             if wide:  # Staff is less than a superuser, so these are not given together.
-                steps = [sorted(sum(steps, []), key=lambda seat: "super" in seat.label)]
+                steps = [sorted(chain(*steps), key=lambda seat: "super" in seat.label)]
             for step in range(max(map(len, steps), default=0)):
                 seat = self.seats[-1]
                 for dial in (dial for dial in steps if step < len(dial)):

@@ -1,10 +1,13 @@
 """Seed every table that can be, with the actors and their tenants' rows first."""
 
+import os
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from fnmatch import fnmatchcase
+from pathlib import Path
 
+from hermetic import children
 from hermetic.api.declaration import Exercise
 from hermetic.database.catalog import Catalog, Table
 from hermetic.errors import HermeticError, nearest
@@ -100,7 +103,7 @@ def seed(
                 source,
                 tenants=2 if who.tenants else 1,
                 per_table=per_table,
-                tenant_table=who.tenants and who.tenants.name,
+                tenant_table=who.tenants.name if who.tenants else None,
                 skip=[table.name for table in left_out],
                 factories=exercise.factories,
                 shape=shape,
@@ -114,7 +117,6 @@ def seed(
             if _with_dependants(left_out, tables).intersection(who.tables):
                 raise findings[-1] from None
         else:
-            _store_files(graph, [t for t in tables if t.name in graph.order and t not in stored])
             return graph, hinting, findings
 
 
@@ -141,12 +143,17 @@ def _stored(source: Source, shared: list[Table]) -> dict[Table, list[Node]]:
     return found
 
 
-def _store_files(graph: Graph, tables: list[Table]) -> None:
-    for table in tables:
-        for framework in frameworks.loaded():
-            for column, store in framework.files(table).items():
-                for name in filter(None, (row[column] for row in graph.rows(table.name))):
-                    store(name, words.PNG)
+def files(graph: Graph, tables: Collection[Table]) -> list[Path]:
+    """Those that the seeded rows name, where they would be in the run's own folder."""
+    named = (
+        path_of(row[column])
+        for table in tables
+        for framework in frameworks.loaded()
+        for column, path_of in framework.files(table).items()
+        for row in graph.rows(table.name)
+        if row[column]
+    )
+    return [path for path in named if path and path.is_relative_to(os.environ[children.SANDBOX])]
 
 
 def _unseeded(table: Table, error: HermeticError) -> HermeticError:

@@ -11,7 +11,7 @@ from hermetic.config import PRIMARY
 from hermetic.database import observer
 from hermetic.database.rows import Row
 from hermetic.errors import HermeticError
-from hermetic.exercise import caches, filling, performing, preparing, seeding, tasks
+from hermetic.exercise import caches, filling, performing, preparing, seeding, tasks, words
 from hermetic.exercise.binding import Binder
 from hermetic.exercise.inputs import Inputs
 from hermetic.exercise.reaching import Search, is_denial
@@ -80,6 +80,7 @@ class World:
         self.seating.seat(self.seating.seats[0], self.tenants)
         seeded = [self.catalog.tables[name] for name, count in self.graph.counts.items() if count]
         self.binder = Binder(seeded, who.actors)
+        self._files = seeding.files(self.graph, seeded)
         self._caches = caches.find()
         self._signed_in: dict[int, tuple[Row, Mapping[str, str]]] = {}
 
@@ -106,6 +107,9 @@ class World:
     def trial(self, subject: Subject, recipe: Recipe) -> Iterator[None]:
         """A checkpoint in which each tenant's actor has the recipe's seat."""
         self._signed_in.clear()
+        for path in (path for path in self._files if not path.exists()):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(words.PNG)
         try:
             with self.sandbox.scope(subject.name, key=subject.name):
                 if recipe.seat:

@@ -71,7 +71,7 @@ class Graph:
             self._table(name): factory for name, factory in (factories or {}).items()
         }
         self._ordinals: dict[str, int] = dict(beside._ordinals) if beside else {}
-        rules = partial(source.rules, shape and shape.hinting)
+        rules = partial(source.rules, shape.hinting if shape else None)
         self._drawer = Drawer(
             rules, self._ordinals, source.seed if seed is None else seed, graph=True
         )

@@ -40,7 +40,7 @@ class Plan:
         self._tenants, self._drawer, self._declared = tenants, drawer, declared
         self._shape, self._gathered = shape, (per_table + 1) // 2
         self._owned = layers.owned_by(tenant_table, tables)
-        self._owned |= layers.owned_by(shape and shape.actors, tables)
+        self._owned |= layers.owned_by(shape.actors if shape else None, tables)
         ordered, self._closing = layers.order(tables)
         sizes = layers.sizes(ordered, self._owned, tenants, per_table)
         self.nodes: dict[Table, list[Node]] = {table: [] for table in ordered}

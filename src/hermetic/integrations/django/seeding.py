@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from functools import partial
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 from django.apps import apps
-from django.core.files.base import ContentFile
+from django.core.files.storage import FileSystemStorage
 from django.db.models import FileField
 
 from hermetic.database.catalog import Table
@@ -37,14 +38,14 @@ def hashed(password: str) -> str | None:
     return str(make_password(password, salt="hermetichermetichermetic"))
 
 
-def files(table: Table) -> dict[str, Callable[[str, bytes], object]]:
+def files(table: Table) -> dict[str, Callable[[str], Path | None]]:
     fields = kind._meta.local_concrete_fields if (kind := _kind(table)) else ()
     return {
-        field.column: partial(_store, field.storage)
+        field.column: partial(_path, field.storage)
         for field in fields
         if isinstance(field, FileField) and field.column in table.columns
     }
 
 
-def _store(storage: Any, name: str, content: bytes) -> None:
-    storage.save(name, ContentFile(content))
+def _path(storage: Any, name: str) -> Path | None:
+    return Path(storage.path(name)) if isinstance(storage, FileSystemStorage) else None

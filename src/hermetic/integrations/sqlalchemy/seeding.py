@@ -1,6 +1,7 @@
 """SQLAlchemy's models, as the exercise pass seeds them."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 from sqlalchemy.orm import mapperlib
 
@@ -21,5 +22,5 @@ def hashed(password: str) -> None:
     """It has no passwords of its own."""
 
 
-def files(table: Table) -> dict[str, Callable[[str, bytes], object]]:
+def files(table: Table) -> dict[str, Callable[[str], Path | None]]:
     return {}
