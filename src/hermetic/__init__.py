@@ -5,12 +5,16 @@ PYTEST_DONT_REWRITE: workers import this package before pytest starts, which pyt
 
 TYPE_CHECKING = False  # Child processes import this package at start-up; `typing` is slow to load.
 if TYPE_CHECKING:
+    from hermetic.api.assertions import assert_denied, assert_idempotent
+    from hermetic.api.client import Api, ApiResponse
     from hermetic.api.declaration import Exercise, Off, Override
     from hermetic.assertions.budgets import assert_within_budget
     from hermetic.assertions.coded import assert_error
     from hermetic.assertions.repeats import assert_deterministic
     from hermetic.assertions.rows import assert_row_equal
+    from hermetic.assertions.schemas import assert_accepts, assert_rejects
     from hermetic.assertions.shared import SharedExamples
+    from hermetic.assertions.tools import assert_mcp_tool
     from hermetic.database.changes import Change
     from hermetic.database.handle import Database
     from hermetic.database.rows import Row
@@ -23,6 +27,7 @@ if TYPE_CHECKING:
     from hermetic.factories.handle import Factories
     from hermetic.factories.seeds import Seed, seed
     from hermetic.integrations.middleware import QueryLoopASGI, QueryLoopWSGI
+    from hermetic.integrations.routes.bare import auth_request
     from hermetic.jobs.adapter import Job
     from hermetic.jobs.handle import Jobs
     from hermetic.jobs.recovery import job_recovery
@@ -37,6 +42,8 @@ if TYPE_CHECKING:
     from hermetic.network.messages import Request, Response
 
 __all__ = [
+    "Api",
+    "ApiResponse",
     "Change",
     "Clock",
     "CrashProof",
@@ -61,10 +68,16 @@ __all__ = [
     "SharedExamples",
     "Statements",
     "Trace",
+    "assert_accepts",
+    "assert_denied",
     "assert_deterministic",
     "assert_error",
+    "assert_idempotent",
+    "assert_mcp_tool",
+    "assert_rejects",
     "assert_row_equal",
     "assert_within_budget",
+    "auth_request",
     "cross_tenant",
     "expected_query_loop",
     "expected_seq_scan",
@@ -76,6 +89,8 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Api": "hermetic.api.client",
+    "ApiResponse": "hermetic.api.client",
     "Change": "hermetic.database.changes",
     "Clock": "hermetic.determinism.clock",
     "CrashProof": "hermetic.jobs.verdicts",
@@ -100,10 +115,16 @@ _HOMES = {
     "SharedExamples": "hermetic.assertions.shared",
     "Statements": "hermetic.loops.handle",
     "Trace": "hermetic.jobs.trace",
+    "assert_accepts": "hermetic.assertions.schemas",
+    "assert_denied": "hermetic.api.assertions",
     "assert_deterministic": "hermetic.assertions.repeats",
     "assert_error": "hermetic.assertions.coded",
+    "assert_idempotent": "hermetic.api.assertions",
+    "assert_mcp_tool": "hermetic.assertions.tools",
+    "assert_rejects": "hermetic.assertions.schemas",
     "assert_row_equal": "hermetic.assertions.rows",
     "assert_within_budget": "hermetic.assertions.budgets",
+    "auth_request": "hermetic.integrations.routes.bare",
     "cross_tenant": "hermetic.loops.crossing",
     "expected_query_loop": "hermetic.loops.expected",
     "expected_seq_scan": "hermetic.loops.scans",

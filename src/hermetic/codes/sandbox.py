@@ -135,7 +135,7 @@ CODES = {
         "set TEST_DATABASE_URL.",
     ),
     "X_REDIS_UNAVAILABLE": (
-        "The private Redis did not start, or stopped answering.",
+        "The private Redis did not start or stopped answering, or RQ was used with none configured.",
         "Read the cause. `hermetic doctor` repeats the attempt without running tests.",
     ),
     "X_SEED_GRAPH_ENTITY_UNKNOWN": (

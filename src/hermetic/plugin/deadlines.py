@@ -22,7 +22,7 @@ from typing import IO, Any
 
 import pytest
 
-from hermetic import ledger
+from hermetic import ledger, patching
 from hermetic.config import Config, trial
 from hermetic.errors import HermeticError
 from hermetic.parallel import pace, stuck, watchdog
@@ -100,6 +100,7 @@ class Timer:
         faulthandler.register(watchdog.DUMP, dump, all_threads=False)
         undo(faulthandler.unregister, watchdog.DUMP)
         sys.meta_path.insert(0, _UntimedImports(self))
+        patching.lead()
         command = [sys.executable, "-I", "-S", watchdog.__file__, *map(str, (*files, _getpid()))]
         quiet = subprocess.DEVNULL
         process = subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, pass_fds=files)

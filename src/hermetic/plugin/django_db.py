@@ -11,6 +11,8 @@ from hermetic.config import PRIMARY
 if TYPE_CHECKING:
     from hermetic.database.handle import Database
 
+_RUN_THE_APP = frozenset(("_hermetic_jobs", "_hermetic_app"))
+
 
 @pytest.fixture
 def db(request: pytest.FixtureRequest, databases: "Mapping[str, Database]") -> "Database":
@@ -18,3 +20,12 @@ def db(request: pytest.FixtureRequest, databases: "Mapping[str, Database]") -> "
     if "django.conf" in sys.modules and sys.modules["django.conf"].settings.configured:
         request.getfixturevalue("_django_db_helper")
     return databases[PRIMARY]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    """These fixtures run the app, which pytest-django would keep from its database."""
+    for item in items:
+        runs_the_app = not _RUN_THE_APP.isdisjoint(getattr(item, "fixturenames", ()))
+        if runs_the_app and not item.get_closest_marker("django_db"):
+            item.add_marker(pytest.mark.django_db(databases="__all__"))
