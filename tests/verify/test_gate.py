@@ -128,7 +128,6 @@ def test_only_says_that_it_is_no_gate_run(shop):
         (["unit"], "", "--only unit"),
         (["merge"], "", "merge part-1.json"),
         (["--shard", "3/2"], "", "--shard 1/2"),
-        ([], 'steps = ["lnit"]', '"lint"'),
         ([], "deadlines = { unit = true }", "unit = 60"),
         ([], "dedlines = {}", "`deadlines`"),
     ],

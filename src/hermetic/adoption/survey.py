@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from hermetic.adoption.cast import Cast
 from hermetic.errors import HermeticError
 from hermetic.layout import DJANGO_SETTINGS
 
@@ -21,6 +22,7 @@ _A_TEST = re.compile(r"test_.*\.py|.*_test\.py|tests\.py")
 _WORTH_PARSING = re.compile(
     rb"environ|getenv|env\b|config\(|Settings|FastAPI|Flask|Starlette|Litestar|_application|Celery|DBOS"
     rb"|procrastinate|dramatiq|\brq\b|TEST_RUNNER|Base|SQLAlchemy|SQLModel|\.Model|create_all|redis|_engine"
+    rb"|token|models\.|AUTH_USER_MODEL|Abstract\w*User"
 )
 _APPS = (
     "FastAPI",
@@ -49,6 +51,7 @@ class Survey:
     django_settings: str | None = None
     """The one that a conftest chooses."""
     test_runner: str | None = None
+    cast: Cast = field(default_factory=Cast)
 
 
 def take(root: Path) -> Survey:
@@ -63,6 +66,7 @@ def take(root: Path) -> Survey:
             _read(survey, tree, path.name, in_tests=in_tests)
             if not in_tests:
                 _find_objects(survey, tree, _module_name(root, path))
+                survey.cast.read(tree, _module_name(root, path))
     return survey
 
 

@@ -9,11 +9,14 @@ import tomllib
 from collections.abc import Collection
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hermetic import config
 from hermetic.cli.result import Result, project
 from hermetic.errors import HermeticError, tail
+
+if TYPE_CHECKING:
+    from hermetic.adoption.survey import Survey
 
 _MOST_LISTED = 10
 
@@ -37,6 +40,7 @@ def run(options: argparse.Namespace) -> Result:
         )
     path = config.find_pyproject(Path.cwd()) or Path.cwd() / "pyproject.toml"
     result = Result(data={"path": str(path), "written": False})
+    found = None
     if config.load(path.parent):
         result.lines.append(f"{path} already has [tool.hermetic].")
     else:
@@ -46,12 +50,42 @@ def run(options: argparse.Namespace) -> Result:
         _append(path, table)
         result.data |= {"written": True, "table": table, "reasons": reasons}
         result.lines += [f"Added to {path}:", "", table, *reasons]
-        if not options.trying:
-            more = ", and then: hermetic init --try" if found.has_tests else ""
-            result.lines.append(f"Check it with: hermetic doctor{more}")
+    _propose(found, result)
     if options.trying:
         _try(path, options.passed_on, result)
+    elif found:
+        more = ", and then: hermetic init --try" if found.has_tests else ""
+        result.lines.append(f"Check it with: hermetic doctor{more}")
     return result
+
+
+def _propose(found: "Survey | None", result: Result) -> None:
+    """Write an exercise.py for an app that has none."""
+    from hermetic import layout
+    from hermetic.adoption import survey
+    from hermetic.postgres.recipe import read
+
+    settings = project()
+    root, database = settings.root, settings.databases.get(config.PRIMARY)
+    folders = [root, *map(Path, layout.import_paths(root))]
+    taken = any(os.path.lexists(f / name) for f in folders for name in ("exercise", "exercise.py"))
+    if taken or settings.exercise or not (settings.app and database):
+        return
+    cast = (found or survey.take(root)).cast
+    if database.migrate and database.migrate.kind == "sql":
+        for file in sorted(f for pattern in database.migrate.source for f in root.glob(pattern)):
+            cast.read_sql(read(file).decode(errors="replace"))
+    if proposal := cast.proposal(django=bool(layout.django_environment(settings))):
+        text, reasons = proposal
+        path = root / "exercise.py"
+        try:
+            with path.open("x", encoding="utf-8") as file_:
+                file_.write(text)
+        except OSError as error:
+            cause = f"{path.name} cannot be written: {error.strerror}"
+            raise HermeticError("X_CONFIG_INVALID", cause, f"add it yourself:\n{text}") from None
+        result.data["exercise"] = text
+        result.lines += ["", f"Wrote {path}:", "", text, *reasons, "Try it with: hermetic exercise"]
 
 
 def _try(path: Path, arguments: list[str], result: Result) -> None:

@@ -58,9 +58,7 @@ class Gate:
         unfinished = {step.name for step in (*waiting, *(each.step for each in self._running))}
         ready = [step for step in waiting if unfinished.isdisjoint(step.after)]
         # A suite is the longest step, so one that can share the machine starts first.
-        for step in sorted(
-            ready, key=lambda s: not (s.sharded and self._wants(s) < self._capacity)
-        ):
+        for step in sorted(ready, key=lambda s: not (s.wide and self._wants(s) < self._capacity)):
             # A long suite waits for our other steps, since its width is fixed once it starts.
             free = self._capacity - sum(each.context.workers for each in self._running)
             if self._wants(step) > free:
@@ -77,6 +75,6 @@ class Gate:
 
     def _wants(self, step: Step) -> int:
         if step.name not in self._wanted:
-            wanted = step.module.wants(step.name, self._config, self._shard) if step.sharded else 1
+            wanted = step.module.wants(step.name, self._config, self._shard) if step.wide else 1
             self._wanted[step.name] = max(1, min(wanted, self._capacity))
         return self._wanted[step.name]

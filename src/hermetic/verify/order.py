@@ -10,14 +10,15 @@ class Step:
     """Its module has `run(context) -> Outcome`.
 
     That of a sharded step also has `judge(name, config, facts) -> Outcome`, which is given the
-    facts of every shard, or of the one whole run, and `wants(name, config, shard) -> int`, the
-    number of slots that it could use.
+    facts of every shard, or of the one whole run. That of a wide step has
+    `wants(name, config, shard) -> int`, the number of slots that it could use.
     """
 
     name: str
     home: str
     after: tuple[str, ...] = ()
     sharded: bool = False
+    wide: bool = False
 
     @property
     def module(self) -> ModuleType:
@@ -25,12 +26,13 @@ class Step:
 
     @property
     def seconds(self) -> int:
-        return 480 if self.sharded else 300
+        return 480 if self.wide else 300
 
 
 def _suite(name: str) -> Step:
     """The run of `unit` sees which other types have tests, so an empty one costs nothing."""
-    return Step(name, "suites", after=() if name == "unit" else ("unit",), sharded=True)
+    after = () if name == "unit" else ("unit",)
+    return Step(name, "suites", after, sharded=True, wide=True)
 
 
 STEPS = (
@@ -40,9 +42,15 @@ STEPS = (
     Step("filesize", "filesize"),
     Step("package-shape", "package_shape"),
     Step("errors", "errors"),
-    *map(_suite, ("unit", "contract", "live", "job", "e2e", "eval")),
+    *map(_suite, ("unit", "contract", "live", "job")),
+    Step("exercise", "exercise", wide=True),
+    *map(_suite, ("e2e", "eval")),
     Step("drift", "drift"),
+    # Of this, policy and manifest, the first to load the app hands on what it found.
+    Step("contract-diff", "contract_diff"),
     Step("i18n", "i18n"),
+    Step("policy", "policy", after=("exercise", "contract-diff")),
+    Step("manifest", "manifest", after=("contract-diff", "policy")),
     Step("roadmap", "roadmap"),
 )
 NAMES = tuple(step.name for step in STEPS)

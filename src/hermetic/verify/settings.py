@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from hermetic.config import Config
-from hermetic.errors import nearest
 from hermetic.verify.order import NAMES
 
 KEYS = (
@@ -29,10 +28,6 @@ class Settings:
 
 def read(config: Config) -> Settings:
     table = config.top.table("verify").only(*KEYS)
-    for name in table.strings("steps"):
-        if name not in NAMES:
-            fix = f'did you mean "{nearest(name, NAMES)}"?'
-            raise table.invalid("steps", f'holds "{name}", which is no step', fix)
     deadlines = table.table("deadlines").only(*NAMES)
     return Settings(
         table.strings("steps"),

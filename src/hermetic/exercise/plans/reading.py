@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from hermetic.exercise.plans import terms
@@ -22,6 +22,7 @@ class Table:
     parts: list[str]
     """The columns that it is partitioned by."""
     flags: list[str]
+    strings: list[str]
     parents: dict[str, str]
     """The table that each column refers to."""
 
@@ -73,12 +74,12 @@ class Plan:
 
     def _terms(self, condition: str) -> list[Term]:
         """But for those on a flag, which half of the rows may have."""
-        found = (term for part in terms.split(condition, "AND") for term in terms.of(part))
-        return [
-            term
-            for term in found
-            if term.alias in self.scans and term.column not in self.scans[term.alias].table.flags
-        ]
+        found = []
+        for term in (term for part in terms.split(condition, "AND") for term in terms.of(part)):
+            if (scan := self.scans.get(term.alias)) and term.column not in scan.table.flags:
+                is_kept = term.cast and term.column not in scan.table.strings
+                found.append(replace(term, key=term.cast) if is_kept else term)
+        return found
 
     def _walk(self, node: Node, fences: tuple[int, ...], *, repeated: bool) -> None:
         table = self._tables.get((node.get("Schema", ""), node.get("Relation Name", "")))
@@ -108,6 +109,6 @@ class Plan:
             return any(re.match(rf"(?:ROW)?\(*{first}[ ),]", terms.key(part)) for part in parts)
         below = [c for c in node.get("Plans", ()) if c["Node Type"].startswith("Bitmap")]
         if not below:
-            return node["Node Type"].startswith(("Tid", "Sample"))
+            return str(node["Node Type"]).startswith(("Tid", "Sample"))
         enough = all if node["Node Type"] == "BitmapOr" else any
         return enough(self._is_narrow(child, table) for child in below)

@@ -14,6 +14,9 @@ select n.nspname, c.relname, json_build_object(
             on attrelid = partrelid and attnum = any(partattrs::smallint[])
         where partrelid in (select relid from pg_partition_ancestors(c.oid))),
     'flags', array(select attname from pg_attribute where attrelid = c.oid and atttypid = 'bool'::regtype),
+    'strings', array(
+        select attname from pg_attribute join pg_type t on t.oid = atttypid
+        where attrelid = c.oid and typcategory = 'S'),
     'parents', coalesce((
         select json_object_agg(attname, (select relname from pg_class where oid = confrelid))
         from pg_constraint join pg_attribute on attrelid = conrelid and attnum = conkey[cardinality(conkey)]

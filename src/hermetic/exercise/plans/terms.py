@@ -30,6 +30,8 @@ class Term:
     """One of "equal", "among", "range", "prefix", "pattern" and "contains"."""
     others: frozenset[str]
     """The aliases on the other side."""
+    cast: str = ""
+    """The key with its cast to text, if it had one. That is free for a string, and for no other."""
 
     @property
     def is_plain(self) -> bool:
@@ -51,7 +53,11 @@ def columns(text: str) -> list[tuple[str, str]]:
 
 def key(text: str) -> str:
     """Without aliases, and without the cast that Postgres puts on each varchar."""
-    return bare(_AS_TEXT.sub(r"\1", _COLUMN.sub(lambda found: found[2] or found[0], text)))
+    return bare(_AS_TEXT.sub(r"\1", _unqualified(text)))
+
+
+def _unqualified(text: str) -> str:
+    return _COLUMN.sub(lambda found: found[2] or found[0], text)
 
 
 def _outermost(text: str) -> Iterator[re.Match[str]]:
@@ -98,4 +104,5 @@ def of(comparison: str) -> Iterator[Term]:
         if len(named) == 1 and "SubPlan" not in comparison:
             ((alias, column),) = named
             if alias not in others:
-                yield Term(alias, column, key(own), kind, others)
+                cast = bare(_unqualified(own)) if _AS_TEXT.search(_unqualified(own)) else ""
+                yield Term(alias, column, key(own), kind, others, cast)
