@@ -108,7 +108,9 @@ def test_only_what_http_can_carry_is_drawn():
     own = Parameter("Authorization", "header", TEXT, True)
     calls = draws.calls(Operation("GET", "/{path}", (*places, own)), 1, 16)
     assert all(call.path["path"] and None not in call.flat().values() for call in calls)
-    assert all(text.isprintable() and text.isascii() for call in calls for text in call.header.values())
+    assert all(
+        text.isprintable() and text.isascii() for call in calls for text in call.header.values()
+    )
     assert {"query": "a\0b"} in [call.query for call in calls]
     assert not any("Authorization" in call.header for call in calls)
     form = bodies(record(["a"], a=nullable, b=nullable), media="multipart/form-data")

@@ -29,8 +29,6 @@ class Search:
         self.subject, self.operation, self._send = subject, operation, send
         self.findings: dict[object, HermeticError] = {}
         self.sent: dict[str, Seen] = {}
-        self._minimal = vars(draws.minimal_call(operation))
-        self._full = vars(draws.full_call(operation))
         self._left_alone: set[Path] = set()
         """Fields that are bound, or that are refused or crash even with a plain value."""
         self._settled: set[tuple[Path, str]] = set()
@@ -38,13 +36,18 @@ class Search:
 
     def run(self, runs: int, *, thrifty: bool, plain: Seen | None = None) -> None:
         """`thrifty` skips a draw in which no field has a new value, and follows up less."""
+        self._drawn, lacking = draws.drawable(self.operation)
+        self._minimal = vars(draws.minimal_call(self._drawn))
+        self._full = vars(draws.full_call(self._drawn))
         if plain:
             self.sent[repr(vars(plain.call))] = plain
         self._plain = plain or self._attempt(self._minimal)
         self._shrinks = 12 if thrifty else 100
         if found := defect(self.subject, self._plain):
             self.findings[found.meta["key"]] = found
-        drawn = draws.calls(self.operation, draws.seed_of(self.subject.name), runs)
+        if unbound := [name for name in lacking if self._plain.call.flat().get(name) is None]:
+            raise draws.drift(self.operation, unbound)
+        drawn = draws.calls(self._drawn, draws.seed_of(self.subject.name), runs)
         queue, done = deque([self._full, *map(vars, drawn)]), [self._minimal]
         left = runs + runs // 2 if thrifty else 3 * runs
         while queue and left:
@@ -115,10 +118,10 @@ class Search:
         self._culprits[key] = self._changed(shrink(parts, self._minimal, self._full, fails))
 
     def _is_legal(self, parts: _Parts) -> bool:
-        body = self.operation.body
+        body = self._drawn.body
         return (not body or not validation.problems(body.schema, parts["body"])) and all(
             draws.can_send(each, value) and not validation.problems(each.schema, value)
-            for each in self.operation.parameters
+            for each in self._drawn.parameters
             for name, value in parts[each.place].items()
             if name == each.name
         )

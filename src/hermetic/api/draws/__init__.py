@@ -1,6 +1,7 @@
 """Input drawn from JSON Schema: the same for the same seed and clock, and always valid."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import reduce
 from itertools import chain
 from typing import Any
@@ -89,11 +90,11 @@ def calls(operation: Operation, seed: int, count: int) -> list[Call]:
                 if value is not NOTHING:
                     parts[each.place][each.name] = value
                 elif each.required:
-                    raise _drift(operation, [each.name])
+                    raise drift(operation, [each.name])
         if body:
             parts["body"] = body.draw(style)
             if parts["body"] is NOTHING:
-                raise _drift(operation, _undrawable(body.root))
+                raise drift(operation, drawable(operation)[1])
             if not is_json and isinstance(parts["body"], dict):  # A form has no way to say null.
                 stand_ins = body.draw(Style())
                 fields = {n: stand_ins.get(n) if v is None else v for n, v in parts["body"].items()}
@@ -118,17 +119,30 @@ def can_send(parameter: Parameter, value: Any) -> bool:
     return parameter.place == "query" or plain
 
 
-def _undrawable(schema: Schema) -> list[str]:
-    names = [
-        name
-        for shape in shapes(schema, schema)
-        for name in shape.rules.get("required", ())
-        if Drawer(schema).within(shape.rules.get("properties", {}).get(name, True)) is NOTHING
+def drawable(operation: Operation) -> tuple[Operation, list[str]]:
+    """The operation without the required inputs that nothing can be drawn for, and their names."""
+    lacking = [
+        each
+        for each in operation.parameters
+        if each.required and Drawer(each.schema, name=each.name).draw(Style()) is NOTHING
     ]
-    return list(dict.fromkeys(names)) or ["body"]
+    names, body = [each.name for each in lacking], operation.body
+    if body and (drawer := Drawer(body.schema)).draw(Style()) is NOTHING:
+        rest = []
+        for rules in (shape.rules for shape in shapes(body.schema, body.schema)):
+            known, required = rules.get("properties", {}), rules.get("required", ())
+            gone = [n for n in required if drawer.within(known.get(n, True), n) is NOTHING]
+            if gone:
+                rest.append({**rules, "required": [n for n in required if n not in gone]})
+                names += gone
+        schema = {"anyOf": rest, "$defs": body.schema.get("$defs", {})}
+        body = replace(body, schema=schema) if rest else None
+        names += [] if rest else ["body"]
+    kept = tuple(each for each in operation.parameters if each not in lacking)
+    return replace(operation, parameters=kept, body=body), list(dict.fromkeys(names))
 
 
-def _drift(operation: Operation, names: list[str]) -> HermeticError:
+def drift(operation: Operation, names: list[str]) -> HermeticError:
     bound = ", ".join(f'"{name}": ...' for name in names)
     return HermeticError(
         "X_CONTRACT_DRIFT",

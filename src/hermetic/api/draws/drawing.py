@@ -64,10 +64,10 @@ class Drawer:
                 return value
         return NOTHING
 
-    def within(self, part: Any) -> Any:
+    def within(self, part: Any, name: str) -> Any:
         """A plain value for a part of the schema, or NOTHING."""
         self._fuel = _FUEL
-        return self._value(part, _Place(Style(), (self.name,)))
+        return self._value(part, _Place(Style(), (name,)))
 
     def _fits(self, schema: Any, value: Any) -> bool:
         if id(schema) not in self._validators:

@@ -7,6 +7,7 @@ import string
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from fractions import Fraction
+from functools import lru_cache
 from random import Random
 from typing import Any
 
@@ -16,6 +17,7 @@ from hermetic.factories import patterns, values
 
 LONGEST = 65_536
 _LONG = 3_000  # Past any usual varchar, and past what one entry of a B-tree index can hold.
+_LETTERS = (string.ascii_lowercase * 10)[:256].encode()
 _TEXTS = {"nul": "a\0b", "multibyte": "é漢😀ß", "marks": "a'\"%_\\<&{ ;", "blank": " "}
 _NUMBERS = {"nul": 2**31, "multibyte": 0, "marks": -1, "blank": 2**31 - 1}
 _FORMATS = {
@@ -57,7 +59,7 @@ def strings(rules: Schema, name: str, mood: str, n: int, random: Random) -> Iter
     size = int({"low": low, "high": min(high, LONGEST) if high < math.inf else _LONG}.get(mood, -1))
     if size >= 0:
         size = max(size, low)
-        yield "".join(random.choices(string.ascii_lowercase, k=size))
+        yield random.randbytes(size).translate(_LETTERS).decode()
         yield from _matching(rules, n, size)
     elif mood in _TEXTS:
         yield _fitted(_TEXTS[mood], low, high)
@@ -95,21 +97,26 @@ def _suggested(rules: Schema, kind: Any, n: int) -> list[Any]:
 
 
 def _matching(rules: Schema, n: int, size: int) -> Iterator[str]:
-    """Walks of the pattern, those nearest to `size` first."""
-    if not (parsed := "pattern" in rules and patterns.parse(rules["pattern"])):
+    if "pattern" not in rules:
         return
-    walks = []
     for ordinal in (n, n + 1, n + 7_919**9):
-        for repeats in sorted({0, 1, 2, 3, 4, 8, size // 3, size // 2, *range(size - 3, size + 1)}):
-            walks.append(patterns.sample(parsed, ordinal, repeats))
-            if len(walks[-1]) > size or (len(walks[-1]) > 64 and repeats == 8):
-                break
-        # One repeat inside another multiplies, so the walk above ends once it is long enough.
-    walks = sorted(dict.fromkeys(walks), key=lambda walk: abs(len(walk) - size))
-    yield from walks
-    for walk in walks[:3]:
-        yield from (walk.ljust(size, walk[-1:] or "a"), walk.rjust(size, walk[:1] or "a"))
+        yield from (walks := _walks(rules["pattern"], ordinal, size))
+        for walk in walks[:2]:
+            yield from (walk.ljust(size, walk[-1:] or "a"), walk.rjust(size, walk[:1] or "a"))
     yield from ("Aa1!".ljust(size, "a"), "Sample-1".ljust(size, "a"))  # For lookaheads.
+
+
+@lru_cache(maxsize=1024)
+def _walks(pattern: str, ordinal: int, size: int) -> list[str]:
+    """Those nearest to `size` first."""
+    if (parsed := patterns.parse(pattern)) is None:
+        return []
+    walks = [patterns.sample(parsed, ordinal, repeats) for repeats in (0, 1, 2, 3, 4, 8)]
+    at_4, at_8 = map(len, walks[-2:])
+    if at_8 < size and at_8 <= 3 * at_4:  # One repeat inside another would multiply.
+        needed = 8 + 4 * (size - at_8) // max(at_8 - at_4, 4)
+        walks += [patterns.sample(parsed, ordinal, repeats) for repeats in (needed, needed + 1)]
+    return sorted(dict.fromkeys(walks), key=lambda walk: abs(len(walk) - size))
 
 
 def numbers(rules: Schema, whole: bool, mood: str, n: int) -> Iterator[int | float]:
