@@ -1,10 +1,11 @@
 """The committed list of known findings, each with the reason that it may stay."""
 
 import json
+import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hermetic import config, outputs
+from hermetic import outputs
 from hermetic.errors import HermeticError
 from hermetic.exercise.results import WHOLE_APP, Finding, Pass
 
@@ -31,9 +32,11 @@ def read(root: Path) -> Entries:
     if not path.exists():
         return {}
     try:
-        document = config.read_pyproject(path)
-    except HermeticError as error:
-        raise _invalid(error.cause.removeprefix(f"{FILE} "), error.fix) from None
+        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeError:
+        raise _invalid("is not UTF-8", "save it as UTF-8") from None
+    except (OSError, ValueError, RecursionError) as error:
+        raise _invalid(f"cannot be read as TOML: {error}", "correct it there") from None
     version = document.pop("version", None)
     if type(version) is not int or version != VERSION:
         fix = (

@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import subprocess
 import sys
 import time
@@ -13,17 +14,19 @@ from typing import Any
 from hermetic import callsite, trees
 from hermetic.config import Config
 from hermetic.errors import HermeticError, tail
-from hermetic.exercise import worker
 from hermetic.exercise.results import Record
 from hermetic.parallel import launch
 
+STACKS, STATUS = "stacks", "status"
+SHOW_STACKS = signal.SIGUSR2
+_SCRIPT = "hermetic.exercise.worker"
 _FRAME = re.compile(r'File "(.+)", line (\d+) in (\S+)')
 _TO_CLOSE = 10
 _LOG_END = 20_000
 
 
 class Worker:
-    def __init__(self, config: Config, runs: int, folder: Path) -> None:
+    def __init__(self, config: Config, name: str | None, runs: int, folder: Path) -> None:
         self.record: Record | None = None
         """What it was dealt, as far as it has got."""
         self.phase, self.since = "start", time.monotonic()
@@ -33,7 +36,7 @@ class Worker:
         self._folder = folder
         self.channel, theirs = Pipe()
         folder.mkdir()
-        command = [sys.executable, "-P", "-m", worker.__name__, str(theirs.fileno()), str(folder)]
+        command = [sys.executable, "-P", "-m", _SCRIPT, str(theirs.fileno()), str(folder)]
         with theirs, (folder / "log").open("wb") as log:
             self._process = subprocess.Popen(
                 command,
@@ -43,7 +46,7 @@ class Worker:
                 stderr=log,
                 pass_fds=[theirs.fileno()],
             )
-        self.send((config, runs))
+        self.send((config, name, runs))
 
     def send(self, message: object) -> None:
         with suppress(OSError):  # It has died, as `receive` will say.
@@ -65,7 +68,7 @@ class Worker:
 
     def death(self, doing: str, fix: str) -> HermeticError:
         self.kill()
-        status = int(self._read(worker.STATUS) or self._process.returncode)
+        status = int(self._read(STATUS) or self._process.returncode)
         how = f"was killed by signal {-status}" if status < 0 else f"exited with {status}"
         said = tail(self._read("log"), 8)
         return HermeticError(
@@ -78,7 +81,7 @@ class Worker:
 
     def hang(self, doing: str, seconds: float, fix: str) -> HermeticError:
         with suppress(ProcessLookupError):
-            os.kill(self.pid or self._process.pid, worker.SHOW_STACKS)
+            os.kill(self.pid or self._process.pid, SHOW_STACKS)
             time.sleep(0.2)
         self.kill()
         cause = f"{doing} was killed after {seconds:g} s"
@@ -99,7 +102,7 @@ class Worker:
         self.channel.close()
 
     def _line(self) -> str | None:
-        frames = _FRAME.findall(self._read(worker.STACKS))
+        frames = _FRAME.findall(self._read(STACKS))
         return next((f"{f}:{line}" for f, line, _ in frames if not callsite.is_library(f)), None)
 
     def _read(self, name: str) -> str:

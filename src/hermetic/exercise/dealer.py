@@ -1,7 +1,6 @@
 """Deal the operations and jobs out to workers, each as it comes free, and gather their records."""
 
 import json
-import re
 import shlex
 import tempfile
 import time
@@ -9,13 +8,13 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from itertools import count
 from multiprocessing.connection import wait
 from pathlib import Path
 from typing import Any
 
 from hermetic import redact
+from hermetic.api.declaration import fits
 from hermetic.config import Config
 from hermetic.errors import HermeticError, nearest
 from hermetic.exercise.crew import Worker
@@ -27,7 +26,7 @@ SUBJECTS_EACH = 15
 """Fewer would not repay a worker's start."""
 _SECONDS = 60
 _TO_SET_UP = 120
-_SLOW_TO_LOAD, _EARLY = 2, 4
+_SLOW_TO_LOAD, _EARLY = 1.5, 4
 _TICK = 0.1
 
 Watcher = Callable[[int, int, list[str]], None]
@@ -63,8 +62,7 @@ def choose(pattern: str | None, names: list[str]) -> list[str]:
         )
     if pattern is None or pattern in names:
         return names if pattern is None else [pattern]
-    literal = re.sub(r"[\[?]", r"[\g<0>]", pattern)
-    if chosen := [name for name in names if fnmatchcase(name, literal)]:
+    if chosen := [name for name in names if fits(name, pattern)]:
         return chosen
     fix = f"hermetic exercise {shlex.quote(nearest(pattern[:200], names))}"
     raise HermeticError("X_USAGE", f"no operation or job is named {pattern[:200]!r}", fix)
@@ -84,7 +82,8 @@ class _Dealer:
         self._ended = 0
         self._budget, self._size = machine.budget(), width.worker_size(config)
         self._most = wish.most or width.capacity(self._budget, self._size)
-        self._seconds = _SECONDS * pace.factor() if config.deadline is None else config.deadline
+        self._pace = pace.factor()
+        self._seconds = _SECONDS * self._pace if config.deadline is None else config.deadline
 
     def run(self, watcher: Watcher) -> Pass:
         def waiting() -> None:
@@ -97,6 +96,8 @@ class _Dealer:
         while not self._records or self._ended < 2 * len(self._records):
             speaking = wait([each.channel for each in self._crew], _TICK)
             for worker in list(self._crew):
+                if worker not in self._crew:
+                    continue
                 if worker.channel in speaking:
                     self._hear(worker, *worker.receive())
                 elif (limit := self._limit(worker)) and worker.elapsed > limit:
@@ -123,16 +124,18 @@ class _Dealer:
             worker.kill()
 
     def _start(self) -> None:
-        self._crew.append(Worker(self._config, self._wish.runs, next(self._folders)))
+        self._crew.append(
+            Worker(self._config, self._wish.name, self._wish.runs, next(self._folders))
+        )
 
     def _widen(self) -> None:
         """An app that is slow to load is a large one, and the others need not wait to hear it."""
         wish, first = self._wish, self._crew[0] if self._crew else None
         if self._records:
-            useful = min(self._most, -(-len(self._waiting) // SUBJECTS_EACH))
-            wanted = min(wish.workers, len(self._records)) if wish.workers else useful
+            wanted = self._useful()
         elif wish.name is None and first and first.phase == "load":
-            wanted = wish.workers or min(self._most, _EARLY) * (first.elapsed > _SLOW_TO_LOAD)
+            is_slow = first.elapsed > _SLOW_TO_LOAD * self._pace
+            wanted = wish.workers or min(self._most, _EARLY) * is_slow
         else:
             return
         if (more := wanted - self._pass.workers) > 0:
@@ -142,6 +145,11 @@ class _Dealer:
             for _ in range(more if wish.workers else lease.count if lease else 0):
                 self._start()
                 self._pass.workers += 1
+
+    def _useful(self) -> int:
+        if self._wish.workers:
+            return min(self._wish.workers, len(self._records))
+        return min(self._most, -(-len(self._waiting) // SUBJECTS_EACH))
 
     def _deal(self) -> None:
         """The sweeps come last, so that a worker changes worlds only once."""
@@ -164,7 +172,7 @@ class _Dealer:
         elif word == "app":
             self._note(content)
         elif word == "ready":
-            self._meet(content)
+            self._meet(worker, content)
             worker.idle = True
         elif word == "phase":
             worker.begin(content[0])
@@ -176,20 +184,23 @@ class _Dealer:
                 self._replace(worker)
 
     def _note(self, said: Record) -> None:
-        """Every worker finds the same. Only a whole pass answers for the schema."""
+        """Every worker finds the same."""
         app = self._pass.app
         for finding in said.findings:
-            if self._pass.whole or finding.proof != "schema":
-                app.add(finding)
+            app.add(finding)
         for phase, seconds in said.phases.items():
             app.phases[phase] = app.phases.get(phase, 0) + seconds
 
-    def _meet(self, names: list[str]) -> None:
+    def _meet(self, worker: Worker, names: list[str]) -> None:
         if not self._records:
             self._pass.names = names
             self._records = {name: Record(name) for name in choose(self._wish.name, names)}
             # A crash proof is the longest task, and should not be the last to start.
             self._waiting += sorted(self._records.values(), key=lambda r: r.name[:4] != "job:")
+            for spare in [each for each in self._crew if each is not worker][self._useful() - 1 :]:
+                spare.kill()
+                self._crew.remove(spare)
+            self._pass.workers = len(self._crew)
         elif odd := set(names) ^ set(self._pass.names):
             raise HermeticError(
                 "X_EXERCISE_INCOMPLETE",

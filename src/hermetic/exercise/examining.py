@@ -22,7 +22,11 @@ class Examination:
     """It fills in a record, and tells `announce` of each phase before it starts."""
 
     def __init__(
-        self, world: "World", subject: Subject, record: Record, announce: Callable[[str], None]
+        self,
+        world: "World",
+        subject: Subject,
+        record: Record,
+        announce: Callable[[str, Record], None],
     ) -> None:
         self._world, self._subject, self._record = world, subject, record
         self._announce = announce
@@ -35,7 +39,7 @@ class Examination:
             self._note_reach(reach)
         if reach.outcome == "off" or not record.complete:
             return
-        if reach.outcome == "reached" and subject.operation:
+        if reach.outcome in ("reached", "defect") and subject.operation:
             self._prove("contract", lambda: contracts.fuzz(world, subject, reach, runs))
         if reach.outcome != "refused":
             self._prove("tenant", lambda: tenancy.prove(world, subject, reach))
@@ -54,6 +58,7 @@ class Examination:
         """In the larger world."""
         assert self._record.sweep
         recipe, at_2 = pickle.loads(self._record.sweep)
+        self._record.sweep = None
 
         def judge() -> Verdict:
             return scale.judge(self._subject, at_2, scale.counts(self._call(recipe, A)))
@@ -116,13 +121,12 @@ class Examination:
 
     @contextmanager
     def _phase(self, name: str) -> Iterator[None]:
-        """It draws the same values whatever ran before it, and its failure stops no other."""
+        """Its failure stops no other."""
         record, started = self._record, time.perf_counter()
-        self._announce(name)
+        self._announce(name, record)
         hooks.mend()
         try:
-            with self._world.sandbox.scope(record.name, key=f"{record.name} {name}"):
-                yield
+            yield
         except Exception as error:
             record.complete = False
             self._add(name, [coded(error, f"the {name} phase of {record.name}")])

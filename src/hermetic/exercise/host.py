@@ -1,7 +1,7 @@
 """A sandbox outside pytest, for the commands that load the app and call it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from importlib import import_module
@@ -18,7 +18,7 @@ _FRAMEWORKS = "hermetic.integrations.hosting"
 
 
 @contextmanager
-def open(config: Config) -> Iterator[Sandbox]:
+def open(config: Config, before_the_app: Callable[[], None] = lambda: None) -> Iterator[Sandbox]:
     """Sealed and frozen, on scratch databases and with mail caught, whatever the project's tests
     are allowed. The seal lasts until the process ends, so each process opens one."""
     for name in _UNHEEDED:
@@ -35,5 +35,6 @@ def open(config: Config) -> Iterator[Sandbox]:
         sandbox.seal(supervisor)
         mail = Mail(sandbox.gate)
         mail._catch(True)
+        before_the_app()
         stack.enter_context(import_module(_FRAMEWORKS).furnish(sandbox, mail))
         yield sandbox

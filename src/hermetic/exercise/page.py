@@ -70,7 +70,7 @@ class _Page:
         verdict = some(len(report.groups), "finding") if report.groups else "No findings"
         badge = _tag("span", verdict, class_="chip bad" if report.groups else "chip good")
         ran = f"{seconds(result.ms)} on {some(result.workers, 'worker')}, seed {result.seed}"
-        part = "" if result.whole else f" Chosen by name from {len(result.names)}."
+        part = "" if result.whole else " Chosen by name."
         header = _tag(
             "header",
             _tag("p", "hermetic exercise", class_="dim"),
@@ -222,7 +222,13 @@ def _word(record: Record, proof: str) -> str:
 
 
 def _findings(record: Record, proof: str) -> list[Finding]:
-    return [f for f in record.findings if (f.proof if f.proof in PROOFS else "reach") == proof]
+    """A crash on the way to the handler also breaks the contract."""
+    return [
+        each
+        for each in record.findings
+        if proof == (each.proof if each.proof in PROOFS else "reach")
+        or (proof, each.code) == ("contract", "X_CONTRACT_DEFECT")
+    ]
 
 
 def _list(**facts: object) -> _Html:

@@ -81,7 +81,7 @@ class Pass:
     """What a replay must repeat."""
     whole: bool
     names: list[str] = field(default_factory=list)
-    """Of every operation and job, chosen or not."""
+    """In a whole pass, of every operation and job."""
     records: list[Record] = field(default_factory=list)
     app: Record = field(default_factory=lambda: Record(WHOLE_APP))
     """Findings about the schema or the app's import, and the time that belongs to no subject."""

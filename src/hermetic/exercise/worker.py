@@ -7,71 +7,87 @@ import atexit
 import faulthandler
 import os
 import select
-import signal
 import sys
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from multiprocessing.connection import Connection
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hermetic import ledger, redact, trees
 from hermetic.errors import HermeticError
+from hermetic.exercise import host
+from hermetic.exercise.crew import SHOW_STACKS, STACKS, STATUS
 from hermetic.exercise.results import WHOLE_APP, Finding, Record
+from hermetic.sandbox import Sandbox
+
+if TYPE_CHECKING:
+    from hermetic.exercise.records import Subject
 
 SMALL, LARGE = 2, 8
 """Rows for each table and tenant."""
-STACKS, STATUS = "stacks", "status"
-SHOW_STACKS = signal.SIGUSR2
 
 
-def serve(channel: Connection) -> None:
-    """Messages out are a word and its content. Those in are the settings, records, and None."""
-    from hermetic.exercise import host
+class _Server:
+    """It is sent its settings, then records to fill in, and then None. It sends words with content."""
 
-    config, runs = channel.recv()
-    started = time.perf_counter()
-    with host.open(config) as sandbox, ExitStack() as app, ExitStack() as seeded:
-        from hermetic.api import app as served
-        from hermetic.exercise import examining, tenancy
-        from hermetic.exercise import world as worlds
+    def __init__(self, channel: Connection) -> None:
+        self._channel = channel
+        self._config, self._name, self._runs = channel.recv()
+        self._since = time.perf_counter()
 
-        def done(phase: str, errors: list[HermeticError]) -> None:
-            found = [Finding.of(WHOLE_APP, phase, each, config.root) for each in errors]
-            took = {phase: time.perf_counter() - started}
-            channel.send(("app", Record(WHOLE_APP, findings=found, phases=took)))
+    def serve(self) -> None:
+        with host.open(self._config, self._opened) as sandbox, ExitStack() as seeded:
+            from hermetic.exercise import examining, tenancy
+            from hermetic.exercise import world as worlds
 
-        done("start", [])
-        channel.send(("loading", os.getpid()))
-        started = time.perf_counter()
-        subjects = {subject.name: subject for subject in worlds.subjects(sandbox)}
-        if config.app:
-            app.enter_context(closing(served.of(sandbox)))
-        for secret in redact.in_environment().values():  # The app may have read a .env file.
-            redact.remember(secret)
-        done("load", ledger.take())
-        ledger.enter("")
-        channel.send(("ready", list(subjects)))
-        world, rows = None, 0
-        while not sandbox.broken and (record := channel.recv()):
-            if (wanted := LARGE if record.sweep else SMALL) != rows or world is None:
-                started, rows = time.perf_counter(), wanted
-                seeded.close()
-                world = seeded.enter_context(worlds.open(sandbox, rows))
-                done("seed", ledger.take())
-                if rows == SMALL:
-                    started = time.perf_counter()
-                    done("schema", tenancy.of_schema(world))
+            subjects = {subject.name: subject for subject in _subjects(sandbox, self._name)}
+            for secret in redact.in_environment().values():  # The app may have read a .env file.
+                redact.remember(secret)
+            self._done("load", ledger.take())
+            ledger.enter("")
+            self._channel.send(("ready", list(subjects)))
+            world, rows = None, 0
+            while not sandbox.broken and (record := self._channel.recv()):
+                self._since = time.perf_counter()
+                if (wanted := LARGE if record.sweep else SMALL) != rows or world is None:
+                    seeded.close()
+                    world = seeded.enter_context(worlds.open(sandbox, rows := wanted))
+                    self._done("seed", ledger.take())
+                    if rows == SMALL and self._name is None:
+                        self._done("schema", [*world.findings, *tenancy.of_schema(world)])
+                subject = subjects[record.name]
+                examination = examining.Examination(world, subject, record, self._announce)
+                if record.sweep:
+                    examination.sweep()
+                else:
+                    examination.run(self._runs)
+                self._channel.send(("broken" if sandbox.broken else "done", record))
 
-            def announce(phase: str, record: Record = record) -> None:
-                channel.send(("phase", (phase, record)))
+    def _opened(self) -> None:
+        self._done("start", [])
+        self._channel.send(("loading", os.getpid()))
 
-            examination = examining.Examination(world, subjects[record.name], record, announce)
-            if record.sweep:
-                examination.sweep()
-                record.sweep = None
-            else:
-                examination.run(runs)
-            channel.send(("broken" if sandbox.broken else "done", record))
+    def _announce(self, phase: str, record: Record) -> None:
+        self._channel.send(("phase", (phase, record)))
+
+    def _done(self, phase: str, errors: list[HermeticError]) -> None:
+        found = [Finding.of(WHOLE_APP, phase, each, self._config.root) for each in errors]
+        began, self._since = self._since, time.perf_counter()
+        said = Record(WHOLE_APP, findings=found, phases={phase: self._since - began})
+        self._channel.send(("app", said))
+
+
+def _subjects(sandbox: Sandbox, name: str | None) -> "list[Subject]":
+    """One operation is found without the whole document, which can take seconds to generate."""
+    from hermetic.api import app
+    from hermetic.exercise import world
+    from hermetic.exercise.records import Subject
+
+    is_exact = name and sandbox.config.app and "*" not in name and not name.startswith("job:")
+    if name and is_exact and (found := app.of(sandbox).find(name)) and found.name == name:
+        return [Subject(name, found)]
+    return world.subjects(sandbox)
 
 
 def _work(channel: Connection, folder: Path) -> None:
@@ -80,7 +96,7 @@ def _work(channel: Connection, folder: Path) -> None:
     faulthandler.enable(stacks)
     faulthandler.register(SHOW_STACKS, stacks)
     try:
-        serve(channel)
+        _Server(channel).serve()
     except Exception as error:
         from hermetic.exercise.examining import coded
 
