@@ -139,7 +139,8 @@ class Server:
     async def call(self, message: Message, reply: Reply) -> None:
         unread = [{"type": "http.request", "body": message.body, "more_body": False}]
         over, before = asyncio.Event(), asyncio.all_tasks()
-        [task] = {asyncio.current_task()} & before
+        task = asyncio.current_task()
+        assert task
         timers: list[asyncio.TimerHandle] = []
 
         def cut() -> None:

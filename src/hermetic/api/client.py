@@ -148,7 +148,9 @@ class Api:
         if answer.error and options.get("raises", True):
             raise answer.error
         if answer.cut and not answer.headers.get("content-type", "").startswith(wire.EVENTS):
-            cause = f"{sent.method} {sent.path} was still streaming after {len(answer.body):,} bytes"
+            cause = (
+                f"{sent.method} {sent.path} was still streaming after {len(answer.body):,} bytes"
+            )
             fix = f"end the stream, or give a stream of events the type {wire.EVENTS}"
             raise HermeticError("X_API_ANSWER_ENDLESS", cause, fix)
         return ApiResponse(sent, answer)

@@ -37,7 +37,8 @@ def with_prefixes(document: Mapping[str, Any]) -> Iterator[tuple[Operation, str]
 
 
 def _prefix(*owners: Mapping[str, Any]) -> str:
-    server = next((owner["servers"][0] for owner in owners if owner.get("servers")), {"url": ""})
+    servers = (owner["servers"][0] for owner in owners if owner.get("servers"))
+    server: Any = next(servers, {"url": ""})
     variables = server.get("variables", {})
     url = PLACEHOLDER.sub(lambda name: str(variables[name[1]]["default"]), server["url"])
     return f"/{urlsplit(url).path.strip('./')}".rstrip("/")
@@ -55,7 +56,11 @@ class _Reader:
         for given in (*item.get("parameters", ()), *entry.get("parameters", ())):
             made = self._parameter(followed(self._document, given))
             ignored = made.place == "header" and made.name.lower() in _IGNORED_HEADERS
-            if made.place in _PLACES and not ignored and (made.place != "path" or made.name in names):
+            if (
+                made.place in _PLACES
+                and not ignored
+                and (made.place != "path" or made.name in names)
+            ):
                 parameters[made.place, made.name] = made
         responses = {
             str(status).replace("x", "X"): self._answer(followed(self._document, answer))

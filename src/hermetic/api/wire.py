@@ -162,7 +162,9 @@ def message(operation: Operation, call: Call) -> Message:
         if content is not None
     }
     path = PLACEHOLDER.sub(segment, quote(operation.path, "/{}%"))
-    made = Message(operation.method, path, form(p for p in pairs(query) if p[1] is not None), headers)
+    made = Message(
+        operation.method, path, form(p for p in pairs(query) if p[1] is not None), headers
+    )
     if call.body is not None:
         kind = operation.body.media_type if operation.body else JSON
         headers["content-type"], made.body = _body(kind, call.body)
@@ -173,7 +175,9 @@ def _body(kind: str, content: Any) -> tuple[str, bytes]:
     if is_json(kind):
         return kind, dump(content).encode()
     if not (kind.startswith((FORM, MULTIPART)) and isinstance(content, Mapping)):
-        return kind, content if isinstance(content, bytes) else text(content).encode(errors="replace")
+        return kind, content if isinstance(content, bytes) else text(content).encode(
+            errors="replace"
+        )
     fields = [pair for pair in pairs(content) if pair[1] is not None]
     files = [(name, uploads.named(each)) for name, each in fields if isinstance(each, bytes)]
     if kind.startswith(FORM) and not files:

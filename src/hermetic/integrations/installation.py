@@ -11,7 +11,7 @@ from hermetic.integrations.django import connections as django_connections
 from hermetic.integrations.django import state as django_state
 from hermetic.integrations.django import workers as django_workers
 from hermetic.integrations.sqlalchemy import listeners, sessions
-from hermetic.patching import lead, when_imported
+from hermetic.patching import when_imported
 
 if TYPE_CHECKING:
     from hermetic.sandbox import Sandbox
@@ -43,7 +43,6 @@ def install(sandbox: "Sandbox") -> None:
     when_imported("hermetic.exercise.frameworks", seeding.lend_to)
     when_imported("hermetic.exercise.scale", orms.lend_to_scale)
     when_imported("hermetic.exercise.plans.wording", orms.lend_to_plans)
-    sandbox.on_enter.append(lambda _: lead())  # A later finder may be loading our own modules.
     queues.install(sandbox)
     if sandbox.hosts:
         sandbox.on_new_schema += [pools.expire, django_connections.expire]

@@ -1,5 +1,6 @@
 """The `api` fixture."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -20,14 +21,14 @@ def api(_hermetic_app: "App") -> "Api":
 
 
 @pytest.fixture(scope="session")
-def _hermetic_app(pytestconfig: pytest.Config, request: pytest.FixtureRequest) -> "App":
+def _hermetic_app(pytestconfig: pytest.Config) -> "Iterator[App]":
     """A session's, so that what the lifespan writes lasts as long as it does."""
     __tracebackhide__ = True
     from hermetic.api import app
 
     started = app.of(pytestconfig.stash[SANDBOX])
-    request.addfinalizer(started.close)
-    return started
+    yield started
+    started.close()
 
 
 def _run_contract(*args: Any, **keywords: Any) -> Any:

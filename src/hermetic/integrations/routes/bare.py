@@ -25,7 +25,9 @@ def auth_request(
     __tracebackhide__ = True
     from hermetic.api import asgi, jar, wire, wsgi
 
-    chosen = [name for name in _MODULES if name == framework or (not framework and name in sys.modules)]
+    chosen = [
+        name for name in _MODULES if name == framework or (not framework and name in sys.modules)
+    ]
     if len(chosen) != 1:
         cause = f"auth_request cannot tell which of {', '.join(chosen or _MODULES)} is meant"
         raise HermeticError("X_INVARIANT", cause, 'pass framework="starlette", or another of them')

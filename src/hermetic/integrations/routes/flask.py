@@ -40,7 +40,9 @@ class Routes(Framework):
             kind = getattr(view, "view_class", None)
             path = _VARIABLE.sub(r"{\3}", rule.rule)
             for method in (method for method in METHODS if method in (rule.methods or METHODS)):
-                code = getattr(kind, method.lower(), None) or getattr(kind, "dispatch_request", view)
+                code = getattr(kind, method.lower(), None) or getattr(
+                    kind, "dispatch_request", view
+                )
                 read = partial(_operation, method, path, rule, code)
                 yield Route(method, path, read, frameworks.is_own(kind or view))
 
@@ -54,4 +56,6 @@ def _operation(method: str, path: str, rule: Any, view: Any) -> Operation:
         parameters.append(Parameter(name, "path", schema, True))
     code = frameworks.code_of(view)
     query, body = guesses.inputs(code, method)
-    return Operation(method, path, (*parameters, *query), body, {}, rule.endpoint, False, Handler(code))
+    return Operation(
+        method, path, (*parameters, *query), body, {}, rule.endpoint, False, Handler(code)
+    )

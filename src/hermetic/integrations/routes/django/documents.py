@@ -47,5 +47,7 @@ def _spectacular(urls: list[Url], only: str | None) -> dict[str, Any]:
             method = only.partition(" ")[0]
             views = [url.view for url in urls if key(method, url.path) == only]
             generator._initialise_endpoints()
-            generator.endpoints = [e for e in generator.endpoints if e[2] == method and e[3] in views]
+            generator.endpoints = [
+                e for e in generator.endpoints if e[2] == method and e[3] in views
+            ]
         return dict(generator.get_schema(request=None, public=True))

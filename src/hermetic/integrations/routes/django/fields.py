@@ -78,6 +78,7 @@ def _read(fields: Any, depth: int) -> tuple[dict[str, Any], list[str], Columns]:
 
 def _field(name: str, field: Any, depth: int) -> tuple[dict[str, Any], Columns]:
     kinds = [kind.__name__ for kind in type(field).__mro__]
+    schema: dict[str, Any]
     if "Serializer" in kinds:
         properties, required, inner = _read(field.fields if depth < _DEEPEST else {}, depth + 1)
         if model := getattr(getattr(field, "Meta", None), "model", None):
@@ -89,7 +90,9 @@ def _field(name: str, field: Any, depth: int) -> tuple[dict[str, Any], Columns]:
         by = getattr(field, "to_field_name", None) or getattr(field, "slug_field", None)
         if model is None or "HyperlinkedRelatedField" in kinds:
             return {"type": "string"}, {}
-        is_number = by in (None, model._meta.pk.name) and "Auto" in model._meta.pk.get_internal_type()
+        is_number = (
+            by in (None, model._meta.pk.name) and "Auto" in model._meta.pk.get_internal_type()
+        )
         return {"type": "integer" if is_number else "string"}, column(name, model, by)
     if "ChoiceField" in kinds and (choices := _choices(field.choices)):
         return {"enum": choices}, {}

@@ -42,7 +42,9 @@ def _functions(view: Any, kind: Any) -> dict[str, Any]:
         return dict.fromkeys(_methods(view), view)
     allowed = _given(view).get("http_method_names", kind.http_method_names)
     actions = getattr(view, "actions", None) or {name: name for name in allowed}
-    found = {m.upper(): getattr(kind, a) for m, a in actions.items() if m in allowed and hasattr(kind, a)}
+    found = {
+        m.upper(): getattr(kind, a) for m, a in actions.items() if m in allowed and hasattr(kind, a)
+    }
     if found.get("PUT") and not frameworks.is_own(found["PUT"]) and hasattr(kind, "get_form"):
         del found["PUT"]  # Django's form views only pass it on to post().
     return {method: _held(function).get("func", function) for method, function in found.items()}
@@ -76,7 +78,9 @@ def _operation(method: str, url: Url, kind: Any, function: Any) -> Operation:
     query, body = guesses.inputs(code, method)
     form = setting("serializer_class") or setting("form_class") or _form_in(function)
     holders = (setting("queryset"), getattr(form, "Meta", None))
-    model = next(filter(None, [setting("model"), *(getattr(h, "model", None) for h in holders)]), None)
+    model = next(
+        filter(None, [setting("model"), *(getattr(h, "model", None) for h in holders)]), None
+    )
     model = model if hasattr(model, "_meta") else None
     columns: dict[str, tuple[str, str]] = {}
     if method != "GET" and not (method == "DELETE" and kind):
@@ -102,6 +106,10 @@ def _operation(method: str, url: Url, kind: Any, function: Any) -> Operation:
 def _form_in(function: Any) -> Any:
     """The form or serializer that a function of the project's names."""
     inner = inspect.unwrap(function)
-    names = inner.__code__.co_names if inspect.isfunction(inner) and frameworks.is_own(inner) else ()
+    names = (
+        inner.__code__.co_names if inspect.isfunction(inner) and frameworks.is_own(inner) else ()
+    )
     named = (inner.__globals__.get(name) for name in names)
-    return next((each for each in named if inspect.isclass(each) and hasattr(each, "is_valid")), None)
+    return next(
+        (each for each in named if inspect.isclass(each) and hasattr(each, "is_valid")), None
+    )
