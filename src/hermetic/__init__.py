@@ -7,6 +7,7 @@ TYPE_CHECKING = False  # Child processes import this package at start-up; `typin
 if TYPE_CHECKING:
     from hermetic.api.assertions import assert_denied, assert_idempotent
     from hermetic.api.client import Api, ApiResponse
+    from hermetic.api.compatibility import assert_matches_openapi
     from hermetic.api.declaration import Exercise, Off, Override
     from hermetic.assertions.budgets import assert_within_budget
     from hermetic.assertions.coded import assert_error
@@ -73,6 +74,7 @@ __all__ = [
     "assert_deterministic",
     "assert_error",
     "assert_idempotent",
+    "assert_matches_openapi",
     "assert_mcp_tool",
     "assert_rejects",
     "assert_row_equal",
@@ -120,6 +122,7 @@ _HOMES = {
     "assert_deterministic": "hermetic.assertions.repeats",
     "assert_error": "hermetic.assertions.coded",
     "assert_idempotent": "hermetic.api.assertions",
+    "assert_matches_openapi": "hermetic.api.compatibility",
     "assert_mcp_tool": "hermetic.assertions.tools",
     "assert_rejects": "hermetic.assertions.schemas",
     "assert_row_equal": "hermetic.assertions.rows",

@@ -92,7 +92,9 @@ def in_environment() -> dict[str, str]:
     return {
         name: content
         for name, content in os.environ.items()
-        if len(content) >= 8 and (names_credential(name) or _ALSO_A_VARIABLE.search(name))
+        if len(content) >= 8
+        and name != "PWD"  # The shell's working directory.
+        and (names_credential(name) or _ALSO_A_VARIABLE.search(name))
     }
 
 
