@@ -20,6 +20,7 @@ _TOKEN_COLUMNS = ("token", "api_token", "auth_token", "access_token", "api_key")
 _SQL_NAME = r'(?:"?\w+"?\.)?"?(\w+)'
 _CREATES = re.compile(rf"\bcreate\s+table\s+(?:if\s+not\s+exists\s+)?{_SQL_NAME}([^;]*)", re.I)
 _REFERS = re.compile(rf"\breferences\s+{_SQL_NAME}", re.I)
+_DJANGO_MODEL = re.compile(r"\bmodels\.|Abstract\w*User")
 _DJANGO_USER = "auth_user"
 
 
@@ -67,9 +68,9 @@ class Cast:
         if not table and any(each.arg == "table" for each in node.keywords):
             table = name
         package, models, _ = f"{module}.".rpartition(".models.")
-        if not table and models and node.bases and "abstract" not in assigned:
-            if re.search(r"\bmodels\.|Abstract\w*User", ast.unparse(node)):
-                table = f"{package.rpartition('.')[2]}_{name}"
+        is_concrete = models and node.bases and "abstract" not in assigned
+        if not table and is_concrete and _DJANGO_MODEL.search(ast.unparse(node)):
+            table = f"{package.rpartition('.')[2]}_{name}"
         if table:
             self.tables[table], self.words[table] = name, set(assigned)
 
