@@ -36,7 +36,8 @@ def _stop(heard: list[observer.Seen]) -> bool:
 @contextmanager
 def meant() -> Iterator[list[observer.Seen]]:
     """The statements that any thread sends while some `cross_tenant` block is open."""
-    _listeners.append(heard := [])
+    heard: list[observer.Seen] = []
+    _listeners.append(heard)
     try:
         yield heard
     finally:

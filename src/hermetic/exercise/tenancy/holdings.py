@@ -32,7 +32,8 @@ class Holdings:
         catalog, graph = world.catalog, world.graph
         self._tables = catalog.by_any_name
         self.tenant = self._tables[world.exercise.tenants or ""]
-        self.owned = layers.owned_by(self.tenant, catalog.tables.values())
+        roots = (self.tenant, world.cast.actors)
+        self.owned = {t for root in roots for t in layers.owned_by(root, catalog.tables.values())}
         self.shared = {self._tables[name].name for name in world.exercise.shared}
         self._rows: dict[Table, list[_Record]] = {}
         """Those of A."""

@@ -1,10 +1,13 @@
 """Tenant B tries A's ids, and all that comes of it is searched for A's data."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from hermetic.api.operations import Call
 from hermetic.database.catalog import Table
+from hermetic.exercise.reaching import is_denial
+from hermetic.exercise.recipes import Recipe
 from hermetic.exercise.records import A, B, Reach, Seen, Subject, Verdict
 from hermetic.exercise.tenancy import holdings, legs, marks, wording
 from hermetic.exercise.tenancy.holdings import Crossing
@@ -31,7 +34,7 @@ def _leak(where: str, mark: marks.Mark) -> Crossing:
 
 
 class _Proof:
-    def __init__(self, world: "World", subject: Subject, recipe: Any) -> None:
+    def __init__(self, world: "World", subject: Subject, recipe: Recipe) -> None:
         self._world, self._subject, self._recipe = world, subject, recipe
         self._held = holdings.of(world)
         self._public = world.exercise.is_public(subject.name)
@@ -45,6 +48,10 @@ class _Proof:
         with world.trial(subject, recipe):
             theirs, ours = world.call(subject, recipe, A), world.call(subject, recipe, B)
             mixed = world.call(subject, recipe, B, body_tenant=A)
+            pairs = [(ours, theirs)]
+            if subject.operation:
+                call = partial(world.call, subject, recipe, drawn=legs.fullest(subject.operation))
+                pairs.append((call(B), call(A)))
             control = world.perform(subject, theirs, A)
             added, differs = self._held.made_by(control), bool(legs.differing(ours, theirs))
             if not (self._has_caller or differs):
@@ -53,18 +60,36 @@ class _Proof:
                 self._try(Leg("sending A's input after A", theirs), added)
             if differs:
                 self._try(Leg("with its own input after A's call", ours), added)
-        for leg in self._fresh_legs(ours, theirs, mixed):
+        for leg in self._fresh_legs(pairs, mixed):
             with world.trial(subject, recipe):
                 self._try(leg, {})
+        if self._breaches and self._is_way_in(control):
+            return Verdict("public", note="anyone may name an account here, as in signing in")
         return self._verdict(control)
 
-    def _fresh_legs(self, ours: Call, theirs: Call, mixed: Call) -> Iterator[Leg]:
+    def _is_way_in(self, control: Seen) -> bool:
+        """Signing in and recovering a password name an actor by its address, and need no caller."""
+        world, operation = self._world, self._subject.operation
+        actors, bound = world.cast.actors, [to for _, to in self._recipe.bound()]
+        if not (actors and operation and operation.method == "POST" and bound):
+            return False
+        if any(to.table != actors.name or to.column in actors.primary for to in bound):
+            return False
+        with world.trial(self._subject, self._recipe):
+            answer = world.perform(self._subject, control.call, None).answer
+        return answer.status == control.answer.status and not is_denial(answer)
+
+    def _fresh_legs(self, pairs: list[tuple[Call, Call]], mixed: Call) -> Iterator[Leg]:
         """With no caller, the input is all that says whose call it is. Then only an input that
         names B as its tenant can cross, and A's whole input is simply A's call."""
-        anchor = None if self._has_caller else self._naming_tenant(ours, theirs)
-        if not self._has_caller and anchor is None:
-            return
-        waiting = [leg for name, leg in legs.swaps(ours, theirs) if not anchor or name != anchor]
+        ours, theirs = pairs[0]
+        swaps = list(legs.swaps(ours, pairs))
+        anchors = {
+            place[1] for place, to in self._recipe.bound() if to.table == self._held.tenant.name
+        }
+        waiting = [
+            leg for name, leg in swaps if self._has_caller or (anchors and name not in anchors)
+        ]
         if self._has_caller:
             waiting.insert(0, Leg("sending A's input", theirs))
             waiting.append(Leg("with its own path and A's other input", mixed))
@@ -73,24 +98,6 @@ class _Proof:
             if leg.call not in tried:
                 tried.append(leg.call)
                 yield leg
-
-    def _naming_tenant(self, ours: Call, theirs: Call) -> str | None:
-        """By value and by name, since another row's number may be the same as the tenant's."""
-        table = self._held.tenant
-        [row] = self._world.graph.rows(table.name, B)
-        own = {str(row[name]) for key in table.keys for name in key.columns}
-        words = {
-            key.relation
-            for child in self._held.owned
-            for key in child.parents
-            if key.target is table
-        }
-        for place, name in legs.differing(ours, theirs):
-            text = str(legs.given(ours, place, name))
-            stem = (name or "").lower().removesuffix("id").removesuffix("pk").rstrip("_")
-            if text in own and (not text.isdigit() or stem in {*words, "tenant"}):
-                return name
-        return None
 
     def _try(self, leg: Leg, added: Mapping[Table, list[Mapping[str, Any]]]) -> None:
         held, sent = self._held, vars(leg.call)

@@ -1,15 +1,18 @@
 """Put crossings into words, and find the statement that lacks the tenant."""
 
 import re
+import textwrap
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from hermetic import callsite
 from hermetic.errors import HermeticError
 from hermetic.exercise.records import Seen, Subject
 from hermetic.exercise.tenancy.holdings import Crossing, Holdings
 from hermetic.loops.recording import Sent
 
-_MOST_LINES = 5
+_MOST_LINES, _WIDEST = 5, 240
+_COLUMNS = re.compile(r"^select\b.*?\bfrom\b", re.I | re.S)
 _CONDITION = re.compile(r"\bwhere\b(.*)", re.I | re.S)
 _MEANT = 'or, if it is meant: with hermetic.cross_tenant("why"):'
 
@@ -47,6 +50,12 @@ def _unscoped(statements: Iterable[Sent], tables: list[str], holdings: Holdings)
     return min(found, key=lambda each: each[:2])[2] if found else None
 
 
+def _short(shape: str) -> str:
+    return textwrap.shorten(
+        _COLUMNS.sub("SELECT ... FROM", shape, count=1), _WIDEST, placeholder=" ..."
+    )
+
+
 def findings(subject: Subject, breaches: list[Breach], holdings: Holdings) -> list[HermeticError]:
     """One for each code, from the first call that showed it."""
     found: dict[str, HermeticError] = {}
@@ -66,14 +75,16 @@ def _finding(subject: Subject, code: str, breach: Breach, holdings: Holdings) ->
     sent = _unscoped(breach.seen.statements, tables, holdings)
     whose = "the caller's tenant" if subject.operation else "the job's tenant"
     if sent:
-        fix = f"limit the statement on {tables[0]} to {whose}\n{_MEANT}"
+        table = next(table for table in tables if names(sent.sql, table))
+        fix = f"limit {table} to {whose} in: {_short(sent.shape)}\n{_MEANT}"
     elif code == "X_TENANT_LEAK":
         fix = f"no statement read {tables[0]}, so it came from a cache or a view: add {whose} to its key"
     else:
         fix = f"look the row of {tables[0]} up within {whose} before using its id\n{_MEANT}"
     at = sent and sent.at
     if not at and subject.operation and (handler := subject.operation.handler.code):
-        at = f"{handler.co_filename}:{handler.co_firstlineno}"
+        own = not callsite.is_library(handler.co_filename)
+        at = f"{handler.co_filename}:{handler.co_firstlineno}" if own else None
     return HermeticError(
         code,
         "\n".join([f"{subject.name}: tenant B, {breach.leg},", *lines]),

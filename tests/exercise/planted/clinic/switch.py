@@ -1,0 +1,1 @@
+FAULTY = False

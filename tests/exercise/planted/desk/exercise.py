@@ -1,0 +1,10 @@
+import hermetic
+
+exercise = hermetic.Exercise(
+    tenants="orgs",
+    actors="users",
+    sign_in=lambda user: {"Authorization": user.email},
+    public={"GET /published/*": "it is published"},
+    shared={"themes": "anyone may use another's theme"},
+    setup=lambda network: network.mock("https://*.test/*", hermetic.Response(200)),
+)
