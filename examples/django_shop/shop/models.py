@@ -31,4 +31,4 @@ class Order(models.Model):
     delivery = models.ForeignKey(Delivery, models.PROTECT)
     email = models.EmailField()
     cents = models.PositiveIntegerField()
-    placed_at = models.DateTimeField(db_default=Now())
+    placed_at = models.DateTimeField(db_default=Now(), db_index=True)

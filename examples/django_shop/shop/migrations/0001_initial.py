@@ -59,7 +59,9 @@ class Migration(migrations.Migration):
                 ("cents", models.PositiveIntegerField()),
                 (
                     "placed_at",
-                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now()),
+                    models.DateTimeField(
+                        db_default=django.db.models.functions.datetime.Now(), db_index=True
+                    ),
                 ),
                 (
                     "delivery",
