@@ -82,7 +82,9 @@ def test_a_real_worker():
 
 @pytest.mark.parametrize("name", TASKS)
 def test_our_verdicts(jobs, name):
-    proof = jobs.crash_proof(TASKS[name], "key")
+    proof = jobs.using(may_repeat={"redis": "it only shows each attempt"}).crash_proof(
+        TASKS[name], "key"
+    )
     assert (proof.verdict == "lost") == (name != "late and reject")
     runs = [run for run in proof.runs if run.fault == "killed"]
     first = next(run.point for run in runs if run.boundary == "Redis write")

@@ -128,6 +128,11 @@ async def charge_async(key=None):
 
 
 @DBOS.workflow()
+async def charge_at_once():
+    await pay_async(None)
+
+
+@DBOS.workflow()
 def saga(flaw=None):
     undo = []
     try:
@@ -154,6 +159,17 @@ def add(lock):
 @DBOS.workflow()
 def count(lock):
     add(lock)
+
+
+@DBOS.step()
+def nudge(workflow):
+    DBOS.send(workflow, "yes", "answer")
+
+
+@DBOS.workflow()
+def approver(workflow, within_a_step):
+    DBOS.set_event("state", "approving")
+    nudge(workflow) if within_a_step else DBOS.send(workflow, "yes", "answer")
 
 
 @DBOS.workflow()

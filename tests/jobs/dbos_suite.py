@@ -8,6 +8,7 @@ from dbos import DBOS, SetEnqueueOptions, SetWorkflowTimeout, error
 
 import hermetic
 from hermetic.conformance.queues import Subject, suite
+from hermetic.integrations.queues.dbos import Adapter, seams
 
 
 @pytest.fixture(autouse=True)
@@ -140,7 +141,7 @@ def test_cancelling_resuming_and_timing_out(jobs):
     [
         ("charge", [], "diverged", "pay.test"),
         ("charge", ["k"], "held", ""),
-        ("charge_async", [], "diverged", "pay.test"),
+        ("charge_at_once", [], "diverged", "pay.test"),
         ("charge_async", ["k"], "held", ""),
         ("welcome", [], "diverged", "Message-ID"),
         ("welcome", ["Message-ID: <1@shop.test>\r\n"], "held", ""),
@@ -154,6 +155,21 @@ def test_proofs(jobs, workflow, args, verdict, words):
     assert proof.verdict == verdict, proof.findings
     assert words in str(proof.findings[:1] and proof.findings[0])
     assert {"step write", "acknowledgement"} <= {point.kind for point in proof.points}
+
+
+def test_messages_are_effects(jobs):
+    asked = jobs.enqueue(shop.approval).id
+    [finding] = jobs.crash_proof(shop.approver, asked, True).findings
+    assert finding.meta["effect"] == "insert dbos.notifications"
+    assert not jobs.crash_proof(shop.approver, asked, False).findings
+
+
+def test_each_seam_is_looked_for_before_any_is_patched(jobs, monkeypatch):
+    for seam in seams.SEAMS:
+        with monkeypatch.context() as moved:
+            moved.delattr(f"dbos.{seam}")
+            with pytest.raises(AttributeError, match=seam.rpartition(".")[2]):
+                Adapter(jobs._queues)
 
 
 @pytest.mark.parametrize(

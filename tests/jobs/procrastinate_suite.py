@@ -6,7 +6,6 @@ import os
 import signal
 import subprocess
 import sys
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
@@ -34,7 +33,6 @@ from procrastinate_tasks import (
 import hermetic
 from hermetic import assert_error
 from hermetic.conformance import queues
-from hermetic.integrations.queues.procrastinate import Adapter
 
 
 @pytest.fixture(autouse=True)
@@ -65,32 +63,17 @@ async def echo_async(value=None):
 
 
 @app.task
-def probe(given, **named):
-    return queues.perform(*given, **named)
+def probe(action, value=None):
+    return queues.perform(action, value)
 
 
-@pytest.fixture
-def subject_of(monkeypatch):
-    """The conformance suite passes arguments by position, so here they travel under one name."""
-    enqueue, queued = Adapter.enqueue, Adapter.queued
-
-    def packed(adapter, task, args, kwargs):
-        return enqueue(adapter, task, (), {"given": args, **kwargs})
-
-    def unpacked(adapter):
-        return [replace(job, args=job.kwargs.pop("given")) for job in queued(adapter)]
-
-    def delay(seconds, action):
-        probe.configure(schedule_in={"seconds": seconds}).defer(given=[action])
-
-    monkeypatch.setattr(Adapter, "enqueue", packed)
-    monkeypatch.setattr(Adapter, "queued", unpacked)
-    return partial(queues.Subject, probe, delay)
+def delay(seconds, action):
+    probe.configure(schedule_in={"seconds": seconds}).defer(action=action)
 
 
 TestConformance = queues.suite.against(
-    plain=lambda subject_of: subject_of(redelivers=False),
-    recovered=lambda subject_of, recovery: subject_of(redelivers=True),
+    plain=lambda: queues.Subject(probe, delay, redelivers=False, positional=False),
+    recovered=lambda recovery: queues.Subject(probe, delay, positional=False),
 )
 
 

@@ -9,6 +9,7 @@ SCHEMA = """
 create table orders (id int primary key, total int not null, paid bool not null);
 insert into orders values (1, 10, false);
 create table notes (id serial primary key, body text unique, at timestamptz default now());
+create table plans (id int primary key, seats int, note text, ends timestamptz);
 """
 
 
@@ -22,7 +23,7 @@ def shop(project):
 
 
 def test_running_proving_and_simulating(shop):
-    shop.pytest("core_suite.py", "--tb=short").expect(passed=22)
+    shop.pytest("core_suite.py", "--tb=short").expect(passed=35)
 
 
 def test_an_unread_proof_fails_and_a_simulation_replays(shop):

@@ -25,6 +25,8 @@ class Subject:
     """Whether the task comes back once its worker has died."""
     keywords: bool = True
     """Whether a job can have keyword arguments."""
+    positional: bool = True
+    """Whether it can have others."""
 
 
 def perform(action: str, value: Any = None) -> Any:
@@ -43,6 +45,12 @@ class _FailsToAcknowledge(workers.Worker):
 
     def fault(self, point: workers.Point) -> str | None:
         return self._fault if point.kind == "acknowledgement" and not self.struck else None
+
+
+def _enqueue(subject: Subject, jobs: Jobs, *given: object, name: str | None = None) -> Job:
+    if subject.positional:
+        return jobs.enqueue(name or subject.task, *given)
+    return jobs.enqueue(name or subject.task, **dict(zip(("action", "value"), given, strict=False)))
 
 
 def _ids(found: list[Job]) -> list[str]:
@@ -87,7 +95,9 @@ def _check_recovery(subject: Subject, jobs: Jobs, job: Job, loss: Loss | None) -
 def test_an_enqueue_waits_for_a_worker(subject: Subject, jobs: Jobs) -> None:
     _calls.clear()
     args: list[object] = ["echo"] if subject.keywords else ["echo", 1]
-    kwargs = {"value": 1} if subject.keywords else {}
+    kwargs: dict[str, object] = {"value": 1} if subject.keywords else {}
+    if not subject.positional:
+        kwargs["action"] = args.pop()
     job = jobs.enqueue(subject.task, *args, **kwargs)
     assert not _calls, "the job ran as it was enqueued"
     found = [(j.id, list(j.args), dict(j.kwargs), j.due) for j in jobs.queued()]
@@ -99,15 +109,17 @@ def test_an_enqueue_waits_for_a_worker(subject: Subject, jobs: Jobs) -> None:
 
 @suite.example
 def test_a_task_is_found_by_the_name_of_its_jobs(subject: Subject, jobs: Jobs) -> None:
-    name = jobs.run(subject.task, "echo").executions[0].name
-    assert jobs.run(name, "echo", 2).result == 2, f"{name} is another task's name"
+    _enqueue(subject, jobs, "echo")
+    name = jobs.drain(schedules=False).executions[0].name
+    _enqueue(subject, jobs, "echo", 2, name=name)
+    assert jobs.drain(schedules=False).result == 2, f"{name} is another task's name"
     adapter, _ = jobs._queues.find(subject.task)
     assert not adapter.owns(object()), "`owns` takes anything for a task"
 
 
 @suite.example
 def test_a_job_is_claimed_once(subject: Subject, jobs: Jobs) -> None:
-    delivery = _claim(jobs, jobs.enqueue(subject.task, "echo"))
+    delivery = _claim(jobs, _enqueue(subject, jobs, "echo"))
     assert jobs._runner.claim() is None, "two workers got the same job"
     assert not jobs.queued(), "a job that a worker holds is still queued"
     assert jobs._runner.execute(delivery).outcome == "completed", "a claimed job did not complete"
@@ -115,7 +127,7 @@ def test_a_job_is_claimed_once(subject: Subject, jobs: Jobs) -> None:
 
 @suite.example
 def test_only_an_allowed_job_is_claimed(subject: Subject, jobs: Jobs) -> None:
-    first, second = (jobs.enqueue(subject.task, "echo", number) for number in (1, 2))
+    first, second = (_enqueue(subject, jobs, "echo", number) for number in (1, 2))
     assert jobs._runner.claim(lambda _: False) is None, "`claim` gave a job that was not allowed"
     jobs._runner.execute(_claim(jobs, second))
     assert _ids(jobs.queued()) == [first.id], "the job that was passed over has left the queue"
@@ -137,7 +149,7 @@ def test_a_delay_follows_the_clock(subject: Subject, jobs: Jobs, clock: Any) -> 
 @suite.example
 def test_arguments_are_serialized(subject: Subject, jobs: Jobs) -> None:
     value: dict[str, Any] = {"text": "é'\"\\%s", "numbers": [1, 2.5, None, True]}
-    jobs.enqueue(subject.task, "echo", value)
+    _enqueue(subject, jobs, "echo", value)
     value["numbers"].clear()
     arrived = jobs.drain(schedules=False).result
     assert arrived == value | {"numbers": [1, 2.5, None, True]}, f"the job was given {arrived}"
@@ -145,7 +157,8 @@ def test_arguments_are_serialized(subject: Subject, jobs: Jobs) -> None:
 
 @suite.example
 def test_a_failed_job_stays_failed(subject: Subject, jobs: Jobs) -> None:
-    jobs.run(subject.task, "fail")
+    _enqueue(subject, jobs, "fail")
+    jobs.drain(schedules=False)
     jobs.tick("30d", schedules=False)
     assert jobs.trace.outcomes[-1:] == ["failed"], f"a failing job ran as {jobs.trace.outcomes}"
     assert jobs.trace.outcomes.count("failed") == 1, "a failed job was delivered again"
@@ -156,13 +169,13 @@ def test_a_failed_job_stays_failed(subject: Subject, jobs: Jobs) -> None:
 
 @suite.example
 def test_a_worker_that_dies_in_the_job_settles_nothing(subject: Subject, jobs: Jobs) -> None:
-    job = jobs.enqueue(subject.task, "die")
+    job = _enqueue(subject, jobs, "die")
     _check_recovery(subject, jobs, job, _kill(jobs, job, workers.Worker()))
 
 
 @suite.example
 def test_a_worker_that_dies_before_it_acknowledges(subject: Subject, jobs: Jobs) -> None:
-    job = jobs.enqueue(subject.task, "echo")
+    job = _enqueue(subject, jobs, "echo")
     if subject.redelivers:
         _check_recovery(subject, jobs, job, _kill(jobs, job, _FailsToAcknowledge(workers.KILLED)))
     else:  # Such a queue may have acknowledged the job before it began.
@@ -172,7 +185,7 @@ def test_a_worker_that_dies_before_it_acknowledges(subject: Subject, jobs: Jobs)
 
 @suite.example
 def test_a_settled_job_is_not_recovered(subject: Subject, jobs: Jobs) -> None:
-    delivery = _claim(jobs, jobs.enqueue(subject.task, "echo"))
+    delivery = _claim(jobs, _enqueue(subject, jobs, "echo"))
     jobs._runner.execute(delivery)
     with workers.aside():
         loss = delivery.recover(delivery.adapter.deaths[0])
@@ -183,11 +196,11 @@ def test_a_settled_job_is_not_recovered(subject: Subject, jobs: Jobs) -> None:
 @suite.example
 def test_a_cancelled_job_does_not_run(subject: Subject, jobs: Jobs) -> None:
     _calls.clear()
-    jobs.enqueue(subject.task, "echo", "kept")
-    jobs.enqueue(subject.task, "echo", "cancelled")
+    _enqueue(subject, jobs, "echo", "kept")
+    _enqueue(subject, jobs, "echo", "cancelled")
     subject.delay(60, "delayed")
     for job in jobs.queued():
-        if "kept" not in job.args:
+        if "kept" not in (*job.args, *job.kwargs.values()):
             jobs.cancel(job)
     jobs.tick("1h", schedules=False)
     assert _calls == [("echo", "kept")], f"after two of three were cancelled, these ran: {_calls}"
@@ -195,10 +208,10 @@ def test_a_cancelled_job_does_not_run(subject: Subject, jobs: Jobs) -> None:
 
 @suite.example
 def test_the_queue_follows_a_checkpoint(subject: Subject, jobs: Jobs) -> None:
-    job = jobs.enqueue(subject.task, "echo", 1)
+    job = _enqueue(subject, jobs, "echo", 1)
     for _ in range(2):
         with jobs._queues.sandbox.scope("a checkpoint", "a checkpoint"):
             assert jobs.drain(schedules=False).result == 1, "a job from before did not run"
-            jobs.enqueue(subject.task, "echo", 2)
+            _enqueue(subject, jobs, "echo", 2)
             subject.delay(60, "echo")
         assert _ids(jobs.queued()) == [job.id], "the queue is not as it was at the checkpoint"

@@ -1,6 +1,8 @@
 """Read a scope's net row changes out of the journal, and put them into words."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
     from hermetic.postgres.connection import Connection
 
 _WIDEST_VALUE = 80
+_left_out: ContextVar[Callable[[str], bool] | None] = ContextVar("left_out", default=None)
 
 # A partition's rows are listed under the table that the app knows.
 _TABLES = """
@@ -79,12 +82,24 @@ def _show(name: str, content: object) -> str:
     return shown if len(shown) <= _WIDEST_VALUE else f"{shown[:_WIDEST_VALUE]}..."
 
 
+@contextmanager
+def leaving_out(is_unwanted: Callable[[str], bool]) -> Iterator[None]:
+    """Within it, the rows of those tables are not even read."""
+    token = _left_out.set(is_unwanted)
+    try:
+        yield
+    finally:
+        _left_out.reset(token)
+
+
 def read(connection: "Connection", epochs: Sequence[int], limit: int | None) -> list[Change]:
     """Ordered by table and key. `limit` holds for each table."""
     from hermetic.postgres.connection import Rejected, array, identifier
 
     changes: list[Change] = []
     for rel, table, name, key, columns in connection.rows(qualified(_TABLES), array(epochs)):
+        if (is_unwanted := _left_out.get()) and is_unwanted(name):
+            continue
         order = ", ".join(f"x.{identifier(column)}" for column in key) if key else "nets.image"
         sql = qualified(_ROWS).format(
             place=f"dense_rank() over (order by {order})",

@@ -95,6 +95,10 @@ class QueueAdapter(ABC):
     name: str
     tables: tuple[str, ...] = ()
     """Patterns for the queue's own tables, as `db.changes()` names them."""
+    messages: tuple[str, ...] = ()
+    """Those of its tables whose rows the app sends, and which are compared as effects."""
+    redis_keys: tuple[str, ...] = ()
+    """Patterns for the queue's own keys."""
     deaths: tuple[str, ...] = ("worker",)
     """What can die, where the library recovers differently from each."""
 

@@ -141,7 +141,7 @@ class Jobs:
     ) -> list[Simulation]:
         """For each seed: call `scenario`, race the queued jobs to their end, and call `invariant`.
 
-        That breaks by an AssertionError or a false result other than None. Every run is undone.
+        That breaks by an exception or a false result other than None. Every run is undone.
         """
         __tracebackhide__ = True
         fix = "jobs.simulate(lambda: jobs.enqueue(...), lambda: db.value(...) == 2)"

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 
 from hermetic import effects
+from hermetic.database.install import qualified
 from hermetic.effects import Effect
 from hermetic.errors import HermeticError
 from hermetic.jobs import comparing, seams, verdicts, workers
@@ -24,6 +25,12 @@ _MOVE_SEQUENCES = """
     where relkind = 'S' and relnamespace <> 'information_schema'::regnamespace
       and relpersistence <> 't'
 """
+# The journal is this database's alone, where other workers and programs move the server's snapshot
+# too. The snapshot stands in only once counting would make a long loop quadratic.
+_COMMITTED = qualified("""
+    select case when count(*) < 1000 then count(*)::text else pg_current_snapshot()::text end
+    from (select from hermetic.journal where epoch = (select hermetic.now()) limit 1000) written
+""")
 
 
 @dataclass(frozen=True)
@@ -42,15 +49,28 @@ class _Plan:
     def __init__(self, crash: Crash | None, commits: Callable[[], object]) -> None:
         self.crash, self.struck = crash, False
         self.points: Counter[Point] = Counter()
+        self.visits: Counter[Point] = Counter()
+        """Also those that wrote nothing, or came after the fault."""
+        self.seen: object = None
+        """What had been committed at the last look. None once the queue itself has written."""
         self._commits = commits
-        self._seen: object = None
 
-    def anything_committed(self) -> bool:
-        before, self._seen = self._seen, None if self.struck else self._commits()
-        return self._seen != before
+    @property
+    def _counts_commits(self) -> bool:
+        return not self.struck and (not self.crash or self.crash.point.kind == "commit")
+
+    def look(self) -> None:
+        if self.seen is None and self._counts_commits:
+            self.seen = self._commits()
+
+    def _anything_committed(self) -> bool:
+        before, self.seen = self.seen, None
+        self.look()
+        return self._counts_commits and self.seen != before
 
     def fault(self, point: Point) -> str | None:
-        if self.struck or (point.kind == "commit" and not self.anything_committed()):
+        self.visits[point] += 1
+        if self.struck or (point.kind == "commit" and not self._anything_committed()):
             return None
         self.points[point] += 1
         if self.crash and (self.crash.point, self.crash.number) == (point, self.points[point]):
@@ -62,13 +82,16 @@ class _Plan:
 class _Worker(workers.Worker):
     def __init__(self, plan: _Plan) -> None:
         super().__init__()
-        self._plan = plan
+        self._plan, plan.seen = plan, None
 
     def fault(self, point: Point) -> str | None:
         return self._plan.fault(point)
 
+    def sending(self) -> None:
+        self._plan.look()
+
     def library_wrote(self) -> None:
-        self._plan.anything_committed()
+        self._plan.seen = None
 
 
 class Prover:
@@ -82,8 +105,12 @@ class Prover:
     def prove(self) -> CrashProof:
         __tracebackhide__ = True
         prepare_for_faults(self._runner)
+        for name in self._sandbox.databases:
+            self._sandbox.changes(name, 0)  # It is refused where there is no journal.
+        self._earlier, self._keys = {job.id for job in self._runner.queued()}, self._redis_keys()
         plan = _Plan(None, self._commits)
-        trace, self._clean, _ = self._run(plan)
+        trace, self._clean, self._took = self._run(plan)
+        self._visits = plan.visits
         proof = CrashProof(self._name, trace, self._clean)
         if error := verdicts.of_clean_run(trace, self._terms.failing, self._terms.undone_by):
             return proof.with_finding("diverged" if "DIVERGED" in error.code else "unproven", error)
@@ -110,7 +137,11 @@ class Prover:
     def _commits(self) -> object:
         """This changes whenever a transaction that wrote has ended."""
         databases = self._sandbox.databases.values()
-        return [each.admin.value("select pg_current_snapshot()::text") for each in databases]
+        return [each.admin.value(_COMMITTED) for each in databases]
+
+    def _redis_keys(self) -> dict[str, bytes]:
+        own = [pattern for each in self._runner.queues.adapters for pattern in each.redis_keys]
+        return effects.redis_keys(self._sandbox, own)
 
     @contextmanager
     def _checkpoint(self, key: str) -> Iterator[None]:
@@ -128,9 +159,9 @@ class Prover:
     ) -> tuple[Trace, list[Effect], timedelta]:
         """The job runs alone, and those that it enqueues stay queued."""
         __tracebackhide__ = True
-        runner, clock = self._runner, self._runner.clock
+        clock = self._runner.clock
         with self._checkpoint("a shifted crash proof" if shift else "a crash proof"):
-            started, earlier = clock.now(), {job.id for job in runner.queued()}
+            started = clock.now()
             if shift:
                 clock.advance(shift)
                 for database in self._sandbox.databases.values():
@@ -138,13 +169,14 @@ class Prover:
             self._adapter, job = self._enqueue()
             self._adapter.fail_step(self._terms.failing)
             try:
-                trace = self._finish(job, plan)
+                trace, left = self._finish(job, plan)
             finally:
                 self._adapter.fail_step(None)
             self._name = trace.executions[0].name if trace.executions else job.name
-            return trace, self._effects(earlier | {job.id}), clock.now() - started
+            return trace, self._effects(left, self._earlier | {job.id}), clock.now() - started
 
-    def _finish(self, job: Job, plan: _Plan) -> Trace:
+    def _finish(self, job: Job, plan: _Plan) -> tuple[Trace, list[Job]]:
+        """With the jobs that are then queued."""
         __tracebackhide__ = True
         runner, trace = self._runner, Trace(job=job)
         for _ in range(_MOST_STRETCHES):
@@ -156,7 +188,6 @@ class Prover:
                 runner.clock.set(due)
                 continue
             worker = _Worker(plan)
-            plan.anything_committed()
             trace.executions.append(runner.execute(delivery, worker))
             seams.end_sessions(self._sandbox, worker)
             if worker.dead and plan.crash:
@@ -164,14 +195,22 @@ class Prover:
                     plan.crash.loss = delivery.recover(plan.crash.death)
                 if plan.crash.loss:
                     break
-        return trace
+                continue
+            left = runner.queued()
+            if all(other.id != job.id for other in left):
+                return trace, left
+        return trace, runner.queued()
 
-    def _effects(self, known: set[str]) -> list[Effect]:
-        tables = [name for adapter in self._runner.queues.adapters for name in adapter.tables]
-        made = list(
-            filter(effects.changes_something, effects.gather(self._sandbox, without=tables))
+    def _effects(self, queued: list[Job], known: set[str]) -> list[Effect]:
+        adapters = self._runner.queues.adapters
+        gathered = effects.gather(
+            self._sandbox,
+            without=[name for adapter in adapters for name in adapter.tables],
+            but=[name for adapter in adapters for name in adapter.messages],
         )
-        for job in self._runner.queued():
+        made = list(filter(effects.changes_something, gathered))
+        made += effects.redis_changes(self._keys, self._redis_keys())
+        for job in queued:
             if job.id not in known:
                 made.append(effects.enqueued(job.name, [job.args, job.kwargs], job.key, job))
         return comparing.distinct(made)
@@ -184,7 +223,8 @@ class Prover:
             crash.verdict = "unproven"
             proof.with_finding("unproven", verdicts.unreached(proof, crash))
             return
-        finished = verdicts.ended_alike(crash, proof.trace)
+        again = plan.visits[crash.point] > self._visits[crash.point]
+        finished = verdicts.ended_alike(crash, proof.trace, tried_again=again)
         found = self._differences(made, elapsed, whole=finished)
         errors = [verdicts.diverged(proof, crash, each) for each in found]
         if finished and (wrong := verdicts.of_undoing(crash.trace, terms.undone_by)):
@@ -200,13 +240,13 @@ class Prover:
         self, made: list[Effect], elapsed: timedelta, *, whole: bool
     ) -> list[comparing.Difference]:
         """Of a run that did not reach the job's end, only what it repeated can be judged."""
-        terms = self._terms
-        found = comparing.differences(self._clean, made, set(), terms.may_repeat)
+        terms, apart = self._terms, max(elapsed, self._took)
+        found = comparing.differences(self._clean, made, comparing.Masks(), terms.may_repeat, apart)
         more = Counter(e.label for e in made) - Counter(e.label for e in self._clean)
         if found and (whole or more):
             shifts = (self._generated(shift) for shift in (max(elapsed, _SECOND), _SECOND))
-            masks = next((masks for masks in shifts if masks is not None), set())
-            found = comparing.differences(self._clean, made, masks, terms.may_repeat)
+            if masks := next(filter(None, shifts), None):
+                found = comparing.differences(self._clean, made, masks, terms.may_repeat, apart)
         return [
             each
             for each in found
@@ -220,7 +260,7 @@ class Prover:
         """One more clean run, made only once some run has differed."""
         if shift not in self._masks:
             shifted = self._run(_Plan(None, tuple), shift)[1]
-            self._masks[shift] = comparing.generated(self._clean, shifted)
+            self._masks[shift] = comparing.generated(self._clean, shifted, shift)
         return self._masks[shift]
 
 

@@ -68,6 +68,8 @@ def _sending(driver: _Driver, connection: Any, sql: object, *, whole: bool) -> I
         yield
         return
     worker.step()
+    if not workers.is_aside():
+        worker.sending()
     worker.session = driver.backend(connection)
     _users[worker.session] = worker
     try:

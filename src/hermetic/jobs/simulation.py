@@ -191,14 +191,17 @@ class Simulator:
             try:
                 if (verdict := self._invariant()) is not None and not verdict:
                     race.run.error = AssertionError(f"it returned {verdict!r}")
-            except AssertionError as error:
+            except (
+                Exception
+            ) as error:  # Such as an ORM's, for a row that is missing or there twice.
                 race.run.error = error
         return race.run
 
 
 def _broken(run: Simulation, command: str) -> HermeticError:
     assert run.error
-    lines = [f"the invariant broke with seed {run.seed}: {run.error}"]
+    kind = "" if isinstance(run.error, AssertionError) else f"{type(run.error).__name__}: "
+    lines = [f"the invariant broke with seed {run.seed}: {kind}{run.error}"]
     lines += [f"fault: {fault}" for fault in run.faults] or ["no fault: the order alone did it"]
     lines += ["..."] * (len(run.turns) > _SHOWN_TURNS) + run.turns[-_SHOWN_TURNS:]
     return HermeticError(

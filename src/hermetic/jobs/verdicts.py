@@ -17,8 +17,11 @@ _ROWS = (
     "key and insert with ON CONFLICT DO NOTHING"
 )
 _ONCE = {
-    "request": "send an Idempotency-Key header that is the same on every attempt, such as the order's id",
-    "mail": "give the mail a Message-ID that is the same on every attempt, such as one from the order's id",
+    "request": "send an Idempotency-Key header that is the same on every attempt, such as the order's id, "
+    "with the same body each time",
+    "mail": "give the mail a Message-ID that is the same on every attempt, such as one from the order's id, "
+    "and the same text each time",
+    "redis": "write a value that is the same on every attempt, with SET, HSET or SADD",
     "enqueue": "enqueue it with a dedupe key, or in the transaction that marks the work as done",
 }
 _HOW = {
@@ -124,7 +127,7 @@ def of_undoing(trace: Trace, undone_by: Mapping[str, str]) -> HermeticError | No
     return HermeticError("X_JOB_CRASH_DIVERGED", cause, fix)
 
 
-def ended_alike(crash: Crash, clean: Trace) -> bool:
+def ended_alike(crash: Crash, clean: Trace, *, tried_again: bool) -> bool:
     """A job that met a lost answer once and dealt with it in its own way has not."""
     last, wanted = crash.trace.last, clean.last
     if crash.loss or not (last and wanted):
@@ -132,7 +135,7 @@ def ended_alike(crash: Crash, clean: Trace) -> bool:
     if last.outcome == "killed":  # The queue has settled it, and has nothing to deliver again.
         return True
     ran_again = len(crash.trace) > len(clean) or _steps_run(crash.trace) > _steps_run(clean)
-    return last.outcome == wanted.outcome and (crash.fault == KILLED or ran_again)
+    return last.outcome == wanted.outcome and (crash.fault == KILLED or ran_again or tried_again)
 
 
 def _steps_run(trace: Trace) -> int:

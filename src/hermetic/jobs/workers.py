@@ -55,6 +55,9 @@ class Worker(crossings.Watcher):
     def pause(self) -> None:
         """Others may run here."""
 
+    def sending(self) -> None:
+        """A statement of the app's is about to go."""
+
     def answered(self) -> None:
         """A statement is back, perhaps from waiting for a lock."""
 
@@ -98,10 +101,15 @@ def current() -> Worker | None:
     return found if isinstance(found, Worker) else None
 
 
-def take_up(worker: Worker | None) -> None:
-    """The calling thread or task now works for this worker."""
+def take_up(worker: Worker | None, *, midway: bool = False) -> None:
+    """The calling thread or task now works for this worker. `midway`, it is within the job's code."""
     crossings.current.set(worker or crossings.NO_ONE)
-    _outer.set(observer.handed_over().origin if worker and not _outer.get() else _outer.get())
+    if worker and not (midway or _outer.get()):
+        _outer.set(observer.handed_over().origin)
+
+
+def is_aside() -> bool:
+    return _aside.get()
 
 
 def is_dead() -> bool:

@@ -9,13 +9,15 @@ from typing import Any, NamedTuple
 from dbos import _core, _dbos, _error, _serialization
 
 from hermetic.errors import HermeticError
-from hermetic.integrations.queues.dbos import dequeuing, execution
+from hermetic.integrations.queues.dbos import dequeuing, execution, seams
 from hermetic.integrations.queues.dbos.background import Background, launched
 from hermetic.integrations.queues.dbos.runs import Run
 from hermetic.integrations.queues.dbos.system import System
 from hermetic.integrations.queues.dbos.waits import Waits
 from hermetic.jobs.adapter import Allowed, Delivery, Job, QueueAdapter
 from hermetic.jobs.queues import Queues
+
+_MESSAGES = ("notifications", "workflow_events", "streams")
 
 
 class _Saved(NamedTuple):
@@ -30,6 +32,7 @@ class Adapter(QueueAdapter):
 
     def __init__(self, queues: Queues) -> None:
         super().__init__(queues)
+        seams.check()
         self.failing: str | None = None
         self._runs: dict[str, Run] = {}
         self._stranded: set[str] = set()
@@ -45,6 +48,8 @@ class Adapter(QueueAdapter):
     def keeps_tables_in(self, schema: str | None) -> None:
         own = ("workflow_*", "operation_outputs", "notifications", "streams", "datasource_outputs")
         self.tables = tuple({*self.tables, *(own if schema == "public" else [f"{schema}.*"])})
+        prefix = "" if schema == "public" else f"{schema}."
+        self.messages = tuple({*self.messages, *(prefix + name for name in _MESSAGES)})
 
     def arrived(self, workflow: str) -> None:
         self._arrivals.setdefault(workflow, len(self._arrivals))
@@ -80,10 +85,10 @@ class Adapter(QueueAdapter):
         active = launched()._active_workflows_set.is_active(workflow)
         return bool(active or workflow in self._runs or workflow in self._stranded)
 
-    def _job(self, workflow: str, due: datetime | None = None) -> Job:
+    def _job(self, workflow: str, due: datetime | None = None, status: Any = None) -> Job:
         if workflow not in self._jobs:
             db = launched()._sys_db
-            status = db.get_workflow_status(workflow)
+            status = status or db.get_workflow_status(workflow)
             given: Any = {"args": (), "kwargs": {}}
             with suppress(Exception):  # The workflow fails with this error once it runs.
                 stored = status["inputs"], status["serialization"], db.serializer
@@ -102,8 +107,8 @@ class Adapter(QueueAdapter):
             due = None
         return Job(job.id, job.name, job.args, job.kwargs, job.queue, due, waiting=waiting)
 
-    def _of(self, row: Any) -> Job:
-        return self._job(row.workflow_uuid, dequeuing.instant(row.delay_until_epoch_ms))
+    def _of(self, row: Any, status: Any = None) -> Job:
+        return self._job(row.workflow_uuid, dequeuing.instant(row.delay_until_epoch_ms), status)
 
     def _parked(self) -> list[Run]:
         return [run for run in self._runs.values() if not run.held]
@@ -127,12 +132,12 @@ class Adapter(QueueAdapter):
             dequeuing.sweep(dbos._sys_db, len(rows))
             rows = self._rows()
         let = self._let_through(allowed, rows)
-        if stretch := self._wake(let, rows, now) or self._begin(let, rows):
+        if stretch := self._wake(let, rows, now) or self._begin(let, rows, {}):
             return stretch
         if not (wanted := [r for r in rows if r.status == "ENQUEUED" and r.workflow_uuid in let]):
             return None
-        dequeuing.poll(dbos, wanted, rows)
-        return self._begin(let, self._rows())
+        statuses = dequeuing.poll(dbos, wanted, rows)
+        return self._begin(let, self._rows(), statuses)
 
     def _let_through(self, allowed: Allowed | None, rows: list[Any]) -> set[str]:
         """A workflow that waits for an event or a result may need any of its children to run."""
@@ -162,12 +167,13 @@ class Adapter(QueueAdapter):
                 return execution.Stretch(self, self._job(run.id), run)
         return None
 
-    def _begin(self, let: set[str], rows: list[Any]) -> Delivery | None:
+    def _begin(self, let: set[str], rows: list[Any], statuses: dict[str, Any]) -> Delivery | None:
         for row in sorted(rows, key=lambda row: row.priority or 0):
             workflow = row.workflow_uuid
             if row.status == "PENDING" and workflow in let and not self._has_begun(workflow):
-                job = self._of(row)
-                body = partial(execution.execute, self, workflow, row.owner_xid)
+                status = statuses.get(workflow) or launched()._sys_db.get_workflow_status(workflow)
+                job = self._of(row, status)
+                body = partial(execution.execute, self, status, row.owner_xid)
                 run = self._runs[workflow] = Run(workflow, body)
                 return execution.Stretch(self, job, run)
         return None

@@ -24,10 +24,12 @@ _poll, _Entry, _fire = (
 _COLUMNS = (
     *("workflow_uuid", "status", "owner_xid", "parent_workflow_id"),
     *("queue_name", "queue_partition_key", "priority"),
+    *("name", "executor_id", "recovery_attempts"),
     *("delay_until_epoch_ms", "workflow_deadline_epoch_ms"),
 )
 
 _order: ContextVar[list[str] | None] = ContextVar("order", default=None)
+_dequeued: ContextVar[dict[str, Any]] = ContextVar("dequeued")
 
 
 def instant(milliseconds: int | None) -> datetime | None:
@@ -92,17 +94,20 @@ class _Once(threading.Event):
         return self._rounds > 1
 
 
-def poll(dbos: Any, wanted: Sequence[Any], rows: Sequence[Any]) -> None:
-    """Turn pending as many as the limits of the queues of `wanted` allow."""
+def poll(dbos: Any, wanted: Sequence[Any], rows: Sequence[Any]) -> dict[str, Any]:
+    """Turn pending as many as the limits of the queues of `wanted` allow, and give their statuses."""
     active = dbos._active_workflows_set
+    statuses: dict[str, Any] = {}
     with ExitStack() as undo:
         undo.callback(_order.reset, _order.set([row.workflow_uuid for row in rows]))
+        undo.callback(_dequeued.reset, _dequeued.set(statuses))
         for row in rows:  # Those that are dequeued and not yet begun count against the worker.
             if row.status == "PENDING" and not active.is_active(row.workflow_uuid):
                 entry = active.add(row.workflow_uuid, row.queue_name, row.queue_partition_key)
                 undo.callback(entry.release)
         for queue in _queues(dbos, wanted):
             _poll(once := _Once(), dbos, queue, once)
+    return statuses
 
 
 def limits_lifted(dbos: Any, rows: Sequence[Any]) -> Iterator[datetime]:
@@ -127,8 +132,11 @@ def fire(db: Any, at: datetime) -> None:
 
 def install() -> None:
     @around(_queue, "execute_dequeued_workflow")
-    def _(execute: Any, *args: Any) -> Any:
-        return execute(*args) if _order.get() is None else None
+    def _(execute: Any, dbos: Any, status: Any, *args: Any) -> Any:
+        if _order.get() is None:
+            return execute(dbos, status, *args)
+        _dequeued.get()[status["workflow_uuid"]] = status
+        return None
 
     @around(_sys_db.SystemDatabase, "start_queued_workflows")
     def _(dequeue: Any, db: Any, *args: Any, **keywords: Any) -> Any:
@@ -140,7 +148,12 @@ def install() -> None:
 def _in_order(_: Any, query: Any, many: Any, params: Any, options: Any) -> tuple[Any, Any, Any]:
     """On a frozen clock all were created at once, and DBOS has nothing else to order them by."""
     order = _order.get()
-    if order and isinstance(query, sqlalchemy.Select) and query._for_update_arg is not None:
+    if (
+        order
+        and order[1:]
+        and isinstance(query, sqlalchemy.Select)
+        and query._for_update_arg is not None
+    ):
         column = query.selected_columns.get("workflow_uuid")
         if column is not None:
             listed = sqlalchemy.cast(order, sqlalchemy.ARRAY(sqlalchemy.Text))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from dbos import _core, _dbos, _error, _event_loop
 
 from hermetic.hooks import around
-from hermetic.integrations.queues.dbos import runs
+from hermetic.integrations.queues.dbos import dequeuing, runs
 from hermetic.integrations.queues.dbos.background import launched
 from hermetic.jobs import workers
 from hermetic.jobs.adapter import Delivery, Job, Loss, Result, StepRun
@@ -20,10 +20,9 @@ if TYPE_CHECKING:
 _execute = _core.execute_dequeued_workflow
 
 
-def execute(adapter: "Adapter", workflow: str, owner: str) -> Result:
+def execute(adapter: "Adapter", status: Any, owner: str) -> Result:
     __tracebackhide__ = True
-    dbos = launched()
-    status = dbos._sys_db.get_workflow_status(workflow)
+    dbos, workflow = launched(), status["workflow_uuid"]
     try:
         handle = _execute(dbos, status, owner)
         future = getattr(handle, "future", None)
@@ -53,9 +52,9 @@ class Stretch(Delivery):
     def recover(self, death: str) -> Loss | None:
         """As `DBOS.launch()` does when the process is back."""
         dbos = launched()
-        for workflow in sorted(self._run.workflows):
-            status = dbos._sys_db.get_workflow_status(workflow)
-            if not status or status["status"] != "PENDING":
+        for row in dequeuing.open_rows(dbos._sys_db):
+            workflow, status = row.workflow_uuid, row._mapping
+            if workflow not in self._run.workflows or row.status != "PENDING":
                 continue
             function = dbos._registry.workflow_info_map[status["name"]]
             most = _core.get_func_info(function).max_recovery_attempts

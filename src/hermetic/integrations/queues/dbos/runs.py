@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, TypeVarTuple
 
-from hermetic import crossings
 from hermetic.jobs import workers
 from hermetic.jobs.adapter import Result, StepRun
 
@@ -97,8 +96,7 @@ class Run:
         return bool(self._worker and self._worker.dead)
 
     def take_up(self) -> None:
-        """Not `workers.take_up`, which would take the workflow's own lines for the test's."""
-        crossings.current.set(self._worker or crossings.NO_ONE)
+        workers.take_up(self._worker, midway=True)
 
     def park(self) -> None:
         if not self.is_dead:

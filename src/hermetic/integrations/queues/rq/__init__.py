@@ -23,6 +23,7 @@ from hermetic.patching import when_imported
 
 class Adapter(QueueAdapter):
     name = "RQ"
+    redis_keys = ("rq:*",)
     deaths = ("work horse", "worker")
 
     def __init__(self, queues: Queues) -> None:
