@@ -1,9 +1,14 @@
 """One HTTP operation, whichever framework or document it was read from, and one call of it."""
 
+import inspect
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cache
 from types import CodeType
 from typing import Any
+
+from hermetic import callsite
 
 Schema = Mapping[str, Any]
 """JSON Schema 2020-12 that stands alone: each `$ref` leads into its own `$defs`. A file is a
@@ -40,6 +45,23 @@ class Handler:
     fields: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     """The table and column that an input stands for, by its name, where a form or serializer says.
     A field of a nested object, or of each in a list, is named as in "keywords.id"."""
+    view: type | None = None
+    """Its class, whose methods may all be a library's."""
+
+    @property
+    def at(self) -> str | None:
+        """The file and line of the project's own function, or else of its class."""
+        if self.code and not callsite.is_library(self.code.co_filename):
+            return f"{self.code.co_filename}:{self.code.co_firstlineno}"
+        return _line_of(self.view) if self.view else None
+
+
+@cache
+def _line_of(view: type) -> str | None:
+    with suppress(OSError, TypeError):
+        if not callsite.is_library(file := inspect.getfile(view)):
+            return f"{file}:{inspect.getsourcelines(view)[1]}"
+    return None
 
 
 @dataclass(frozen=True, eq=False)

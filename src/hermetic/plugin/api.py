@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 @pytest.fixture
-def api(_hermetic_app: "App") -> "Api":
+def api(_hermetic_app: "App", mail: object) -> "Api":
     """A client of the app in this process: get(), post(), as_(actor) and contract()."""
     from hermetic.api.client import Api
 

@@ -98,7 +98,7 @@ def _operation(method: str, url: Url, kind: Any, function: Any) -> Operation:
         }
         for name in (p.name for p in url.parameters if p.name in lookups):
             columns = columns | fields.column(name, model, lookups[name])
-    handler = Handler(code, model and model._meta.db_table, columns)
+    handler = Handler(code, model and model._meta.db_table, columns, kind)
     parameters = (*url.parameters, *query)
     return Operation(method, url.path, parameters, body, {}, url.name, False, handler)
 
