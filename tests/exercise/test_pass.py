@@ -260,6 +260,14 @@ def test_a_hang_or_an_exit_is_one_finding_and_leaves_nothing_running(project):
             assert psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
 
 
+def test_a_sign_in_that_does_nothing_is_named_once(project):
+    serve(project)
+    project.write("exercise.py", DECLARATION.replace("x-org", "x-other"))
+    run = project.hermetic("exercise", "--json", *FEW)
+    assert by_name(run)["GET /sound"]["outcome"] == "refused"
+    assert codes(run.json["data"]["app"]) == {"X_EXERCISE_SIGN_IN_FAILED"}
+
+
 def test_at_a_terminal_djangos_files_and_mail_stay_in_the_sandbox(project):
     project.configure("""
         [tool.hermetic]
@@ -310,7 +318,7 @@ def test_at_a_terminal_djangos_files_and_mail_stay_in_the_sandbox(project):
     ) as process:
         os.close(theirs)
         shown = b""
-        with suppress(OSError), open(ours, "rb", buffering=0) as terminal:
+        with suppress(OSError), os.fdopen(ours, "rb", buffering=0) as terminal:
             while chunk := terminal.read(4096):
                 shown += chunk
         text = process.stdout.read()

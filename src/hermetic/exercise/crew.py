@@ -19,7 +19,9 @@ from hermetic.parallel import launch
 
 STACKS, STATUS = "stacks", "status"
 SHOW_STACKS = signal.SIGUSR2
-_SCRIPT = "hermetic.exercise.worker"
+# By its path: under -m the stack has frames with no file, for each of which an app's call of
+# inspect.stack() searches every loaded module.
+_SCRIPT = str(Path(__file__).with_name("worker.py"))
 _FRAME = re.compile(r'File "(.+)", line (\d+) in (\S+)')
 _TO_CLOSE = 10
 _LOG_END = 20_000
@@ -36,7 +38,7 @@ class Worker:
         self._folder = folder
         self.channel, theirs = Pipe()
         folder.mkdir()
-        command = [sys.executable, "-P", "-m", _SCRIPT, str(theirs.fileno()), str(folder)]
+        command = [sys.executable, "-P", _SCRIPT, str(theirs.fileno()), str(folder)]
         with theirs, (folder / "log").open("wb") as log:
             self._process = subprocess.Popen(
                 command,

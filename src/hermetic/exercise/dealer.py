@@ -18,7 +18,7 @@ from hermetic.api.declaration import fits
 from hermetic.config import Config
 from hermetic.errors import HermeticError, nearest
 from hermetic.exercise.crew import Worker
-from hermetic.exercise.results import PROOFS, Finding, Pass, Record
+from hermetic.exercise.results import PROOFS, WHOLE_APP, Finding, Pass, Record
 from hermetic.parallel import machine, pace, slots, width
 
 RUNS = 16
@@ -79,7 +79,7 @@ class _Dealer:
         self._waiting: deque[Record] = deque()
         self._sweeps: deque[Record] = deque()
         self._records: dict[str, Record] = {}
-        self._ended = 0
+        self._ended = self._examined = 0
         self._budget, self._size = machine.budget(), width.worker_size(config)
         self._most = wish.most or width.capacity(self._budget, self._size)
         self._pace = pace.factor()
@@ -93,7 +93,7 @@ class _Dealer:
         self._stack.callback(self._kill)
         self._start()
         self._pass.workers = 1
-        while not self._records or self._ended < 2 * len(self._records):
+        while not self._records or self._waiting or self._sweeps or self._dealt:
             speaking = wait([each.channel for each in self._crew], _TICK)
             for worker in list(self._crew):
                 if worker not in self._crew:
@@ -118,6 +118,10 @@ class _Dealer:
     @property
     def _busy(self) -> list[Worker]:
         return [worker for worker in self._crew if not worker.idle]
+
+    @property
+    def _dealt(self) -> bool:
+        return any(worker.record for worker in self._crew)
 
     def _kill(self) -> None:
         for worker in self._crew:
@@ -210,11 +214,22 @@ class _Dealer:
 
     def _end(self, record: Record) -> None:
         """Each subject counts as two tasks, the second of which is its sweep."""
+        if record.name == WHOLE_APP:
+            return
         was_sweep = self._records[record.name].sweep is not None
         self._records[record.name] = record
         if record.sweep:
             self._sweeps.append(record)
         self._ended += 1 if was_sweep or record.sweep else 2
+        self._examined += not was_sweep
+        if not was_sweep and self._examined == len(self._records) and self._pass.whole:
+            self._ask_about_signing_in()
+
+    def _ask_about_signing_in(self) -> None:
+        """Only all the outcomes together can show that `sign_in` does nothing."""
+        outcomes = {name: each.outcome for name, each in self._records.items() if each.complete}
+        if "refused" in outcomes.values():
+            self._sweeps.append(Record(WHOLE_APP, details=outcomes))
 
     def _limit(self, worker: Worker) -> float:
         """0 is none, as for migrations."""

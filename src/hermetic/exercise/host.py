@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from importlib import import_module
 
-from hermetic import patching
+from hermetic import ledger, patching
 from hermetic.config import Config
 from hermetic.doubles.mail import Mail
 from hermetic.network.kernel.launch import Supervisor
@@ -33,6 +33,7 @@ def open(config: Config, before_the_app: Callable[[], None] = lambda: None) -> I
         sandbox = stack.enter_context(closing(Sandbox(strict)))
         sandbox.open()
         sandbox.seal(supervisor)
+        ledger.enter("This happened while the app was imported.")
         mail = Mail(sandbox.gate)
         mail._catch(True)
         before_the_app()

@@ -61,7 +61,7 @@ class Report:
     def _error(self, group: Group) -> HermeticError:
         first, *others = group
         cause = first.cause
-        if first.subject not in cause and first.subject in self.result.names:
+        if first.subject.removeprefix("job:") not in cause and first.subject in self.result.names:
             cause = f"{first.subject}: {cause}"
         if names := [each.subject for each in others]:
             more = f" and {len(names) - _NAMED} more" * (len(names) > _NAMED)

@@ -5,6 +5,7 @@ Its arguments are its end of the channel, and a folder for its stacks and its ex
 
 import atexit
 import faulthandler
+import gc
 import os
 import select
 import sys
@@ -23,6 +24,7 @@ from hermetic.sandbox import Sandbox
 
 if TYPE_CHECKING:
     from hermetic.exercise.records import Subject
+    from hermetic.exercise.world import World
 
 SMALL, LARGE = 2, 8
 """Rows for each table and tenant."""
@@ -35,34 +37,45 @@ class _Server:
         self._channel = channel
         self._config, self._name, self._runs = channel.recv()
         self._since = time.perf_counter()
+        self._seeded, self._rows = ExitStack(), 0
 
     def serve(self) -> None:
-        with host.open(self._config, self._opened) as sandbox, ExitStack() as seeded:
-            from hermetic.exercise import examining, tenancy
-            from hermetic.exercise import world as worlds
+        with host.open(self._config, self._opened) as sandbox, self._seeded:
+            from hermetic.exercise.examining import Examination
 
             subjects = {subject.name: subject for subject in _subjects(sandbox, self._name)}
             for secret in redact.in_environment().values():  # The app may have read a .env file.
                 redact.remember(secret)
-            self._done("load", ledger.take())
+            self._done("load", [*map(_at_import, ledger.take())])
             ledger.enter("")
             self._channel.send(("ready", list(subjects)))
-            world, rows = None, 0
             while not sandbox.broken and (record := self._channel.recv()):
                 self._since = time.perf_counter()
-                if (wanted := LARGE if record.sweep else SMALL) != rows or world is None:
-                    seeded.close()
-                    world = seeded.enter_context(worlds.open(sandbox, rows := wanted))
-                    self._done("seed", ledger.take())
-                    if rows == SMALL and self._name is None:
-                        self._done("schema", [*world.findings, *tenancy.of_schema(world)])
-                subject = subjects[record.name]
-                examination = examining.Examination(world, subject, record, self._announce)
-                if record.sweep:
-                    examination.sweep()
+                if record.name == WHOLE_APP:
+                    world = self._world(sandbox, self._rows or SMALL)
+                    found = world.of_sign_in(list(subjects.values()), record.details)
+                    self._done("schema", [found] if found else [])
                 else:
-                    examination.run(self._runs)
+                    world = self._world(sandbox, LARGE if record.sweep else SMALL)
+                    examination = Examination(world, subjects[record.name], record, self._announce)
+                    if record.sweep:
+                        examination.sweep()
+                    else:
+                        examination.run(self._runs)
                 self._channel.send(("broken" if sandbox.broken else "done", record))
+
+    def _world(self, sandbox: Sandbox, rows: int) -> "World":
+        from hermetic.exercise import tenancy, world
+
+        if rows != self._rows:
+            self._seeded.close()
+            gc.unfreeze()  # A new world looks through the heap for caches.
+            self._open, self._rows = self._seeded.enter_context(world.open(sandbox, rows)), rows
+            gc.freeze()  # Or each full collection would go through the whole app again.
+            self._done("seed", ledger.take())
+            if rows == SMALL and self._name is None:
+                self._done("schema", [*self._open.findings, *tenancy.of_schema(self._open)])
+        return self._open
 
     def _opened(self) -> None:
         self._done("start", [])
@@ -76,6 +89,14 @@ class _Server:
         began, self._since = self._since, time.perf_counter()
         said = Record(WHOLE_APP, findings=found, phases={phase: self._since - began})
         self._channel.send(("app", said))
+
+
+def _at_import(error: HermeticError) -> HermeticError:
+    """`setup` comes too late to mock it."""
+    if not (place := error.meta.get("place")):
+        return error
+    fix = f'if the app does without it, write refuse = ["{place}"] under [tool.hermetic]'
+    return HermeticError(error.code, error.cause, fix, at=error.at, meta={"key": place})
 
 
 def _subjects(sandbox: Sandbox, name: str | None) -> "list[Subject]":
