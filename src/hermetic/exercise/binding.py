@@ -59,32 +59,29 @@ class Binder:
         return next(filter(None, map(self.table, segments)), None)
 
     def in_path(self, operation: Operation, name: str) -> Bound | None:
+        if declared := self.declared(operation, name):
+            return declared
         before, _, after = operation.path.partition(f"{{{name}}}")
         routed, own = self._routed(before), self.subject(operation)
         keyed = _KEYED.fullmatch(words.snake(name))
         if keyed and not keyed[1]:
             table = (own if operation.handler.table and "{" not in after else routed) or routed
             return self.key(table, keyed[2]) if table else None
-        if found := self.named(operation, name, own, plain=True):
+        if found := self.named(name, own, plain=True):
             return found
         for table in filter(None, (own, routed, self.actors)):
             if words.snake(name) in table.columns:
                 return Bound(table.name, words.snake(name))
         return None
 
-    def named(
-        self, operation: Operation, name: str, within: Table | None, *, plain: bool
-    ) -> Bound | None:
+    def declared(self, operation: Operation, name: str) -> Bound | None:
+        """By the view's form or serializer. A nested field's name has dots."""
+        table, column = operation.handler.fields.get(name, ("", ""))
+        known = table in self.tables and column in self.tables[table].columns
+        return Bound(table, column) if known else None
+
+    def named(self, name: str, within: Table | None, *, plain: bool) -> Bound | None:
         """With `plain`, a name such as "author" counts, and not only one such as "author_id"."""
-        declared = operation.handler.fields.get(name)
-        if declared and declared[0] in self.tables:
-            table = self.tables[declared[0]]
-            if (
-                table is not within
-                or declared[1] in table.primary
-                or declared[1] in table.referring
-            ):
-                return Bound(*declared)
         keyed = _KEYED.fullmatch(words.snake(name))
         if keyed and not keyed[1]:
             return self.key(within, keyed[2]) if within and keyed[2] in ("id", "pk") else None
@@ -120,6 +117,12 @@ class Binder:
             if key.columns == (column,) and key.target.name in self.tables:
                 return Bound(key.target.name, key.pairs[0][1])
         return Bound(table.name, column)
+
+
+def texts(sent: Sent) -> list[str]:
+    """The statement's parameters that are text."""
+    params = sent.params.values() if isinstance(sent.params, Mapping) else sent.params or ()
+    return [each for each in params if isinstance(each, str) and each]
 
 
 def _bare(content: Any) -> str:

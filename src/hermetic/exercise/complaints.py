@@ -68,6 +68,11 @@ def of(answer: Answer) -> list[Complaint]:
         return [((), text)]
 
 
+def lacks_input(answer: Answer) -> bool:
+    """By the errors of Django's and Werkzeug's own mappings of a request."""
+    return type(answer.error).__name__ in ("MultiValueDictKeyError", "BadRequestKeyError")
+
+
 def _walk(content: Any, place: Place) -> Iterator[Complaint]:
     if len(place) > _DEEPEST:
         return
@@ -88,7 +93,7 @@ def _walk(content: Any, place: Place) -> Iterator[Complaint]:
             elif name not in _NOISE or texts:
                 step = int(name) if name.isdecimal() and len(name) < 3 else name
                 outer = not place and isinstance(part, dict) and name in (*_WRAPPERS, *PARTS)
-                yield from _walk(part, (*place, _WRAPPERS.get(name, name) if outer else step))
+                yield from _walk(part, (*place, str(_WRAPPERS.get(name, name)) if outer else step))
 
 
 def asked(message: str, current: Any, word: str) -> Iterator[Any]:

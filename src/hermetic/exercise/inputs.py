@@ -118,7 +118,9 @@ class Inputs:
             found = self._binder.in_path(self.operation, name)
         else:
             plain = kind != "string" or schema.get("format") == "uuid"
-            found = self._binder.named(self.operation, name, self._within(place), plain=plain)
+            dotted = ".".join(step for step in place[1:] if isinstance(step, str))
+            found = self._binder.declared(self.operation, dotted)
+            found = found or self._binder.named(name, self._within(place), plain=plain)
         return found and self.fitted(place, found)
 
     def fitted(self, place: Place, bound: Bound) -> Bound | None:

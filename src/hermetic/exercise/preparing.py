@@ -2,10 +2,9 @@
 
 from collections.abc import Collection
 from contextlib import AbstractContextManager, ExitStack
-from fnmatch import fnmatchcase
 
 from hermetic import callsite
-from hermetic.api.declaration import Exercise
+from hermetic.api.declaration import Exercise, fits
 from hermetic.errors import HermeticError, nearest
 from hermetic.network.cassettes import Deck
 from hermetic.network.handle import Network
@@ -15,7 +14,7 @@ from hermetic.sandbox import Sandbox
 def check_names(exercise: Exercise, names: Collection[str]) -> None:
     for field in ("overrides", "public"):
         for given in getattr(exercise, field):
-            if not any(name == given or fnmatchcase(name, given) for name in names):
+            if not any(fits(name, given) for name in names):
                 raise HermeticError(
                     "X_DECLARATION_UNKNOWN",
                     f'`{field}` in exercise.py has "{given}", which is no operation or job',

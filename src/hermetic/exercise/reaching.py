@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from hermetic.api.declaration import Off
 from hermetic.api.operations import Answer
 from hermetic.errors import HermeticError
-from hermetic.exercise import complaints, contracts, unreached
+from hermetic.exercise import binding, complaints, contracts, seating, unreached
 from hermetic.exercise.recipes import Recipe
 from hermetic.exercise.records import A, Reach, Seen, Subject
 from hermetic.exercise.repair import Repairs
@@ -26,16 +27,18 @@ def is_denial(answer: Answer) -> bool:
     return answer.status in (401, 403) or bool(redirected)
 
 
-def _progress(seen: Seen) -> int:
+def _progress(seen: Seen, *, guessed: bool) -> int:
+    """Where the input is `guessed`, a key that the app missed in it is no crash of the app's."""
     answer = seen.answer
     if is_denial(answer):
         return _DENIED
     if answer.status < 400:
-        return _SENT_BACK if complaints.of(answer) else _REACHED
+        turned_away = answer.status >= 300 and not seen.effects
+        return _SENT_BACK if turned_away or complaints.of(answer) else _REACHED
     if seen.refusals:
         return _SEALED
-    if answer.status >= 500:
-        return _CRASHED if unreached.status(answer) >= 500 else _REFUSED
+    if unreached.status(answer) >= 500 and not (guessed and complaints.lacks_input(answer)):
+        return _CRASHED
     return _NOT_FOUND if answer.status == 404 else _REFUSED
 
 
@@ -46,6 +49,8 @@ class Search:
         self._world, self._subject = world, subject
         self._inputs = world.inputs(subject)
         self._repairs = Repairs(world.binder, self._inputs)
+        self._documented = bool(subject.operation and subject.operation.documented)
+        self._progress = partial(_progress, guessed=not self._documented)
         self._answers: set[tuple[object, ...]] = set()
         self._climbing: list[object] = []
         """The inputs that are tried in each seat."""
@@ -67,7 +72,7 @@ class Search:
                     raise
                 return Reach("unreached", recipe, None, [error])
             made.append((recipe, seen))
-            if _progress(seen) == _REACHED:
+            if self._progress(seen) == _REACHED:
                 better = self._repairs.watched(recipe, seen, failed=False)
                 waiting = [better] if better is not recipe else []
             else:
@@ -80,13 +85,14 @@ class Search:
             return world.perform(subject, world.call(subject, recipe, A), A)
 
     def _next(self, recipe: Recipe, seen: Seen) -> Iterator[Recipe]:
-        answer, repairs, progress = seen.answer, self._repairs, _progress(seen)
+        answer, repairs, progress = seen.answer, self._repairs, self._progress(seen)
         told = complaints.of(answer)
         gist = (answer.status, type(answer.error), *told)
         new, promoted = gist not in self._answers, self._promoted(recipe)
         self._answers.add(gist)
         self._climbing += [recipe.input] * new
         if progress == _DENIED and recipe.input in self._climbing and not recipe.detached:
+            yield from self._in_groups(recipe, seen)
             yield from promoted[:1]
         if progress == _SEALED or answer.status == 405:
             return
@@ -95,11 +101,28 @@ class Search:
             yield repairs.corrected(recipe, seen)
         if new and progress != _SENT_BACK:
             yield from repairs.hunches(recipe, seen)
-            if progress != _DENIED:
-                yield repairs.watched(recipe, seen, failed=True)
-            if progress in (_NOT_FOUND, _REFUSED):  # Some apps deny by these.
-                yield from [each for each in promoted if not each.platform_wide][-1:]
-                yield from promoted[-1:] if progress == _NOT_FOUND else ()
+        if new and progress != _DENIED:  # An app may deny by any answer.
+            yield from [each for each in promoted if not each.platform_wide][-1:]
+            yield repairs.watched(recipe, seen, failed=progress != _SENT_BACK)
+            yield from promoted[-1:] if progress == _NOT_FOUND else ()
+
+    def _in_groups(self, recipe: Recipe, seen: Seen) -> Iterator[Recipe]:
+        """In the first group that the app looked for by name, where none of those names exists."""
+        world = self._world
+        for sent in seen.statements if recipe.group is None else ():
+            asked = [
+                (found.table, found.column, name)
+                for name in binding.texts(sent)
+                if (found := world.binder.watched([sent], name))
+            ]
+            if asked and all(world.seating.lacks(*each) for each in asked):
+                group = min(asked, key=lambda each: seating.rank(each[2]))
+                yield replace(
+                    recipe,
+                    group=group,
+                    role=group[2],
+                    platform_wide=recipe.platform_wide or seating.is_platform(group[2]),
+                )
 
     def _promoted(self, recipe: Recipe) -> list[Recipe]:
         seats = self._world.seating.seats if self._subject.operation else []
@@ -111,18 +134,24 @@ class Search:
 
     def _verdict(self, made: list[tuple[Recipe, Seen]]) -> Reach:
         world, subject = self._world, self._subject
-        best = max(_progress(seen) for _, seen in made)
-        equals = [each for each in made if _progress(each[1]) == best]
-        recipe, seen = equals[-1] if best >= _SENT_BACK else equals[0]
+        best = max(self._progress(seen) for _, seen in made)
+        equals = [each for each in made if self._progress(each[1]) == best]
+        # The most corrected, unless the first was a crash on input that the document allows.
+        as_it_came = best == _CRASHED and self._documented
+        recipe, seen = equals[0] if as_it_came else max(equals, key=lambda each: len(each[0].kept))
         if world.seat_given(subject).platform_wide:
             recipe = replace(recipe, platform_wide=True)
         if best >= _CRASHED:
-            defect = contracts.defect(subject, seen)
+            crashes = [
+                each for _, each in made if self._documented and self._progress(each) == _CRASHED
+            ]
+            judged = [*crashes[:1], seen] if best > _CRASHED else [seen]
+            defects = (contracts.defect(subject, each) for each in judged)
             outcome = "reached" if best > _CRASHED else "defect"
-            return Reach(outcome, recipe, seen, [defect] if defect else [])
+            return Reach(outcome, recipe, seen, list(filter(None, defects)))
         finding = unreached.explain(world, subject, recipe, seen, len(made), denied=best == _DENIED)
         return Reach("refused" if best == _DENIED else "unreached", recipe, seen, [finding])
 
 
 def _same(one: Recipe, other: Recipe) -> bool:
-    return (one.input, one.seat, one.detached) == (other.input, other.seat, other.detached)
+    return replace(one, kept=other.kept) == other

@@ -32,6 +32,8 @@ class Recipe:
     """What the app asked for beyond its schema, and so stays when input is drawn."""
     seat: int = 0
     role: str = ""
+    group: tuple[str, str, str] | None = None
+    """The table, column and name of one that the app asked for, and that no migration makes."""
     platform_wide: bool = False
     """Only a flag such as is_superuser got through, and such an actor crosses tenants by right."""
     detached: bool = False

@@ -100,7 +100,7 @@ class Repairs:
     def _stored(self, place: Place) -> Iterator[Bound]:
         """The row that the name leads to, or what the operation's own table has under that name."""
         table, name = self._inputs.table, words.snake(name_of(place))
-        if found := self._binder.named(self._inputs.operation, name, table, plain=True):
+        if found := self._binder.named(name, table, plain=True):
             yield found
         if table and name in table.columns:
             yield Bound(table.name, name)
@@ -118,6 +118,10 @@ class Repairs:
         for place, last in sorted(bound, key=lambda each: each[0][0] != "path")[-1:]:
             yield recipe.having(place, replace(last, row=-1))
         if seen.answer.status not in (401, 403):
+            filled, body = recipe, recipe.at(("body",))
+            for name in [n for n in body if body[n] == []] if isinstance(body, dict) else ():
+                filled = filled.having(("body", name), [inputs.value(("body", name, 0))])
+            yield filled
             for part in ("body", "query"):
                 fuller = recipe
                 for place in inputs.optional():

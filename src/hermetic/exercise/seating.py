@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from itertools import chain
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from itertools import zip_longest
 from typing import Any
 
 from hermetic.database.catalog import Catalog, Column, ForeignKey, Table
@@ -28,6 +30,7 @@ _RANKS = (
 )
 _USUAL = ("member", "admin", "owner")
 _MOST_ROLES = 6
+_ALL = "every row of "
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class Seat:
 
     def then(self, more: "Seat") -> "Seat":
         return Seat(
-            more.label or self.label,
+            more.label,
             {**self.columns, **more.columns},
             {**self.grants, **more.grants},
             self.platform_wide or more.platform_wide,
@@ -50,6 +53,10 @@ class Seat:
 def rank(name: str) -> int:
     fitting = (at for at, known in enumerate(_RANKS) if known and re.search(known, name.lower()))
     return max(fitting, default=_RANKS.index(""))
+
+
+def is_platform(role: str) -> bool:
+    return bool(_PLATFORM.search(role.lower()))
 
 
 class Seating:
@@ -64,15 +71,19 @@ class Seating:
             least = least.then(Seat("", dial[0].columns, dial[0].grants))
         self.seats = [least]
         """Those that cross tenants by right come last."""
-        for wide in (False, True):
-            steps = [[seat for seat in dial[1:] if seat.platform_wide == wide] for dial in dials]
-            if wide:  # Staff is less than a superuser, so these are not given together.
-                steps = [sorted(chain(*steps), key=lambda seat: "super" in seat.label)]
-            for step in range(max(map(len, steps), default=0)):
-                seat = self.seats[-1]
-                for dial in (dial for dial in steps if step < len(dial)):
-                    seat = seat.then(dial[step])
-                self.seats.append(seat)
+        narrow = [[seat for seat in dial[1:] if not seat.platform_wide] for dial in dials]
+        blanket = [dial for dial in narrow if dial and dial[0].label.startswith(_ALL)]
+        rounds = [
+            *zip_longest(*(dial for dial in narrow if dial not in blanket)),
+            *zip_longest(*blanket),
+        ]
+        # Staff is less than a superuser, so these are not given together.
+        wide = (seat for dial in dials for seat in dial[1:] if seat.platform_wide)
+        rounds += [(seat,) for seat in sorted(wide, key=lambda seat: "super" in seat.label)]
+        for together in rounds:
+            steps = list(filter(None, together))
+            label = " and ".join(dict.fromkeys(step.label for step in steps))
+            self.seats.append(replace(reduce(Seat.then, steps, self.seats[-1]), label=label))
 
     def _dials(self, table: Table, hinting: Plausible) -> Iterator[list[Seat]]:
         """Each lists its settings in rising order."""
@@ -83,7 +94,7 @@ class Seating:
             if column.generated or name in table.referring:
                 continue
             if column.type.name == "bool" and _FLAG.search(words.snake(name)):
-                wide = table is who.actors and (beyond or bool(_PLATFORM.search(name.lower())))
+                wide = table is who.actors and (beyond or is_platform(name))
                 yield [Seat(name, {(table, name): to}, {}, wide) for to in ("false", "true")]
             elif _ROLE.search(words.snake(name)):
                 yield [
@@ -103,20 +114,40 @@ class Seating:
 
     def _grants(self, link: Table, held: ForeignKey, key: ForeignKey, beyond: bool) -> list[Seat]:
         place, target = (link, held, key), identifier(key.pairs[0][1])
-        if held.target is self._who.membership and "permission" not in key.target.name:
-            return [
-                Seat(
-                    role, {}, {place: f"{target} = {literal(to)}"}, self._is_wide(role, link, False)
-                )
-                for role, to in self._named(key)
-            ]
-        label = f"every row of {key.target.name}"
-        return [Seat("", {}, {place: "false"}), Seat(label, {}, {place: "true"})]
+        none = [Seat("", {}, {place: "false"})]
+        if "permission" in key.target.name:
+            return [*none, Seat(_ALL + key.target.name, {}, {place: "true"})]
+        named = [
+            Seat(
+                role,
+                {},
+                {place: f"{target} = {literal(to)}"},
+                self._is_wide(role, held.target, beyond),
+            )
+            for role, to in self._named(key)
+        ]
+        return named if held.target is self._who.membership else none + named
+
+    def lacks(self, table: str, column: str, name: object) -> bool:
+        """Whether that is the name of a group that an actor could be in, if only there were one."""
+        targets = {key.target.name: key.target for _, _, key in self.seats[0].grants}
+        if table not in targets or targets[table].columns[column].type.category != "S":
+            return False
+        return all(row[column] != name for row in self._graph.rows(table))
+
+    def founded(self, table: str, column: str, name: str) -> Seat:
+        """Give the table's first row that name. Returns the seat in it."""
+        target, named = self._catalog.tables[table], f"{identifier(column)} = {literal(name)}"
+        with suppress(Rejected):
+            first = identity(target, self._graph.rows(table)[0])
+            self._store.run(f"update {target.sql} set {named} where {first}")
+        grants = {place: named for place in self.seats[0].grants if place[2].target is target}
+        return Seat(name, {}, grants)
 
     def _is_wide(self, role: str, table: Table, beyond: bool) -> bool:
         if table is not self._who.actors:
             return False
-        return bool(_PLATFORM.search(role.lower())) or (beyond and "admin" in role.lower())
+        return is_platform(role) or (beyond and "admin" in role.lower())
 
     def _named(self, key: ForeignKey) -> list[tuple[str, str | None]]:
         """The roles that all tenants share, each with its key."""
@@ -130,9 +161,6 @@ class Seating:
             for row in self._graph.rows(target.name)
         }
         return [(role, found[role]) for role in _ranked(list(found))]
-
-    def actor(self, tenant: int) -> Row | None:
-        return self._graph.rows(self._who.actors.name, tenant)[0] if self._who.actors else None
 
     def given(self, columns: Mapping[str, Any]) -> Seat:
         """From an override's `actor`."""

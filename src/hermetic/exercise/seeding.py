@@ -1,6 +1,7 @@
 """Seed every table that can be, with the actors and their tenants' rows first."""
 
 import os
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
@@ -22,6 +23,10 @@ from hermetic.factories.source import Source
 from hermetic.postgres.connection import identifier
 
 _MOST_STORED = 50
+# A row that has one of these is out of use, and no handler would find it.
+_SPENT = re.compile(
+    r"(used|accepted|redeemed|deleted|removed|archived|revoked|cancell?ed|merged|replaced)_"
+)
 _MEMBERSHIPS = ("member", "seat", "role", "profile", "staff", "employee", "access")
 
 
@@ -94,7 +99,8 @@ def seed(
     owned = layers.owned_by(who.tenants, tables) | layers.owned_by(who.actors, tables)
     stored = _stored(source, [t for t in tables if t not in owned and t not in left_out])
     hinting = Plausible(who.actors, who.tables, now)
-    shape = Shape(hinting, who.actors, [who.membership] if who.membership else [], stored)
+    unset = {k for t in tables for k in t.parents if not k.required and _SPENT.match(k.relation)}
+    shape = Shape(hinting, who.actors, [who.membership] if who.membership else [], unset, stored)
     findings: list[HermeticError] = []
     while True:
         _with_dependants(left_out, tables)

@@ -12,7 +12,7 @@ PNG = b64decode(
 
 _FORMS = {
     r"e_?mail(_address|_to)?": "{}@example.com",
-    r"url|uri|website|homepage": "https://example.com/{}",
+    r"url|uri|link|website|homepage": "https://example.com/{}",
     r"time_?zone|tz": "UTC",
     r"language|locale|lang": "en",
     r"currency(_code)?": "USD",

@@ -114,6 +114,8 @@ class World:
             with self.sandbox.scope(subject.name, key=subject.name):
                 if recipe.seat:
                     self.seating.seat(self.seating.seats[recipe.seat], self.tenants)
+                if recipe.group:
+                    self.seating.seat(self.seating.founded(*recipe.group), self.tenants)
                 self.seating.seat(self.seat_given(subject), self.tenants, strict=True)
                 if recipe.detached:
                     self._detach(recipe)

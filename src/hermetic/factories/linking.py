@@ -22,6 +22,8 @@ class Shape:
     """Its rows belong to tenants, though no key may say so."""
     spread: Collection[Table] = ()
     """In every other table, the first half of the rows gather under the first parents."""
+    unset: Collection[ForeignKey] = ()
+    """Optional keys that stay null."""
     stored: Mapping[Table, list[Node]] = field(default_factory=dict)
     """Shared tables that have rows already, and get no more."""
 
@@ -115,6 +117,8 @@ class Plan:
 
     def _link(self, node: Node, key: ForeignKey, place: int, attempt: int, *, needed: bool) -> bool:
         table, target = node.table, key.target
+        if self._shape and key in self._shape.unset and not needed:
+            return False
         if target is table:  # The row before it, or else the row itself.
             itself = node if needed else None
             parent = itself if attempt else next(self._fitting(node, key, -1), itself)
@@ -144,7 +148,9 @@ class Plan:
         if node.tenant is not None and key.target not in self._owned:
             return False
         if any(k.target is key.target and (table.checks or k.required) for k in node.links):
-            return False
+            paired = any({*key.columns} < {*each.columns} for each in table.keys)
+            if table.checks or paired or key.target is not self._shape.actors:
+                return False
         if not attempt:
             return True
         unique = (each.columns for each in table.keys if {*each.columns} & {*key.columns})
@@ -153,6 +159,8 @@ class Plan:
     def _close(self, table: Table, key: ForeignKey) -> None:
         ruled = table.filtering.union(*(check.columns for check in table.checks))
         if any(name in ruled and not table.columns[name].required for name in key.columns):
+            return
+        if self._shape and key in self._shape.unset:
             return
         unique, used = layers.is_unique(table, key), set[Node]()
         places: dict[int | None, int] = {}
