@@ -147,6 +147,8 @@ def test_secrets_are_masked(api, user):
     with assert_error(code=DEFECT, cause="LookupError: nobody has ***") as raised:
         api.contract("POST /login", actor=user, input={"password": "open-sesame"})
     assert "sesame" not in f"{raised.error} {raised.error.meta}"
+    with assert_error(code=DEFECT, cause="input: {'password': <99 characters>}"):
+        api.contract("POST /login", actor=user, input={"password": "s" * 99}, runs=1)
 
 def test_the_tests_own_rows(api, user, factory, db):
     with assert_error(code=UNREACHED, cause="404 on", fix='input={"note_id": ...}'):

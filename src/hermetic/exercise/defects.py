@@ -14,7 +14,11 @@ from hermetic.errors import HermeticError
 from hermetic.exercise.records import Seen, Subject
 
 CODE = "X_CONTRACT_DEFECT"
-_SHOWN = 40
+_SHOWN, _LONGEST_SECRET = 40, 64
+# A quoted name from the schema or the code tells defects apart. Other quoted text is a value.
+_QUOTED = re.compile(
+    r"""((?:column|constraint|relation|attribute) ['"]\w+['"])|(?<!\w)(?:'.*'|".*")"""
+)
 
 
 def defect(subject: Subject, seen: Seen) -> HermeticError | None:
@@ -44,7 +48,7 @@ def defect(subject: Subject, seen: Seen) -> HermeticError | None:
         fix = "correct the answer, or the schema that describes it"
     else:
         return None
-    cause = f"{subject.name} {what}\ninput: {_shown(redact.value('', given))}"
+    cause = f"{subject.name} {what}\ninput: {_shown(given)}"
     return HermeticError(CODE, cause, fix, at=at, meta={"key": redact.text(key.rstrip(": "))})
 
 
@@ -93,22 +97,29 @@ def _masked(message: str, given: dict[str, Any]) -> str:
 
 def _general(message: str, given: dict[str, Any]) -> str:
     """Without what changes with the input or the rows."""
-    message = re.sub(r"""(?<!\w)['"].*['"]""", "_", message[:10_000])
+    message = _QUOTED.sub(lambda found: found[1] or "_", message[:10_000])
     for text in sorted((text for _, text in _texts(given) if text.strip()), key=len, reverse=True):
         message = re.sub(rf"(?<!\w){re.escape(text)}(?!\w)", "_", message)
     message = re.sub(r"-?\b[0-9a-f-]*\d[\w.-]*", "_", message)
     return re.sub(r"[\s:_]+$", "", message)[:120]
 
 
-def _shown(value: Any) -> str:
+def _shown(value: Any, name: str = "") -> str:
     """As Python, so that it can be pasted into a test, unless a part is too long to show."""
+    if redact.value(name, 0) == redact.MASK and value is not None:
+        is_long = isinstance(value, str) and len(value) > _LONGEST_SECRET
+        return f"<{len(value)} characters>" if is_long else repr(redact.MASK)
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{key!r}: {_shown(member)}" for key, member in value.items()) + "}"
+        return (
+            "{"
+            + ", ".join(f"{key!r}: {_shown(member, key)}" for key, member in value.items())
+            + "}"
+        )
     if isinstance(value, list):
         more = f", <{len(value) - 3} more>" if len(value) > 3 else ""
         return "[" + ", ".join(map(_shown, value[:3])) + more + "]"
     if isinstance(value, bytes):
         return f"<a file of {len(value)} bytes>"
     if isinstance(value, str) and len(value) > _SHOWN:
-        return f"<{len(value)} characters, from {value[:12]!r}>"
+        return f"<{len(value)} characters, from {redact.text(value)[:12]!r}>"
     return repr(value)

@@ -47,14 +47,14 @@ class Search:
             self.findings[found.meta["key"]] = found
         if unbound := [name for name in lacking if self._plain.call.flat().get(name) is None]:
             raise draws.drift(self.operation, unbound)
-        drawn = draws.calls(self._drawn, draws.seed_of(self.subject.name), runs)
+        drawn = draws.calls(self._drawn, draws.seed_of(self.subject.name), runs, brief=thrifty)
         queue, done = deque([self._full, *map(vars, drawn)]), [self._minimal]
-        left = runs + runs // 2 if thrifty else 3 * runs
-        while queue and left:
+        most = runs // 2 + 1 if thrifty else 3 * runs
+        # Where there is one defect there tend to be more, and each has hidden the rest of a draw.
+        while queue and len(done) <= most + 4 * len(self.findings):
             parts = self._without(queue.popleft(), self._left_alone)
             values = {(field, repr(at(parts, field))) for field in self._changed(parts)}
             if parts not in done and (values - self._settled or not thrifty):
-                left -= 1
                 done.append(parts)
                 queue += self._follow_up(parts, self._attempt(parts), values)
 

@@ -18,6 +18,7 @@ _FIRST = (
     Style("high", "required", True),
     *(Style(mood, "all", True) for mood in ("plain", *EDGES[2:])),
 )
+_BRIEF = tuple(Style(mood, "all", True) for mood in ("high", "low", "nul", "null", "awkward"))
 _THE_CLIENTS_OWN = ("accept", "authorization", "content-type", "content-length", "cookie", "host")
 
 
@@ -64,9 +65,12 @@ def _plausible_call(operation: Operation, style: Style) -> Call:
     return Call(**parts, body=_plausible(body.schema, "", style) if body else None)
 
 
-def calls(operation: Operation, seed: int, count: int) -> list[Call]:
+def calls(operation: Operation, seed: int, count: int, *, brief: bool = False) -> list[Call]:
     """At most `count`, no two alike. The first four sit on the bounds; then come plain values,
-    nulls, awkward text and numbers, the members of enums and unions, and mixtures."""
+    nulls, awkward text and numbers, the members of enums and unions, and mixtures.
+
+    `brief` has the same kinds of value in fewer calls, each with every field, and no mixtures.
+    """
     drawers = [(p, Drawer(p.schema, seed, p.name)) for p in operation.parameters if _is_drawn(p)]
     body = operation.body and Drawer(operation.body.schema, seed)
     is_json = bool(operation.body and "json" in operation.body.media_type)
@@ -74,10 +78,10 @@ def calls(operation: Operation, seed: int, count: int) -> list[Call]:
     def later() -> Iterator[Style]:
         widest = max([drawer.widest for _, drawer in drawers] + [body.widest if body else 1])
         yield from [Style("plain", "all", True)] * min(widest, 2 * count)
-        yield from [Style("mixed", "some", True)] * count
+        yield from [Style("mixed", "some", True)] * (0 if brief else count)
 
     found: list[Call] = []
-    for style in chain(_FIRST, later()):
+    for style in chain(_BRIEF if brief else _FIRST, later()):
         if len(found) == count:
             break
         parts: dict[str, Any] = {"path": {}, "query": {}, "header": {}, "cookie": {}}

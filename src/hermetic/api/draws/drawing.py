@@ -26,7 +26,7 @@ _MOST_ITEMS = 100
 @dataclass(frozen=True)
 class Style:
     mood: str = "plain"
-    """One of EDGES, "plain", or "mixed" for any of them in each place."""
+    """One of EDGES, "plain", "awkward" (marks and multibyte at once), or "mixed" place by place."""
     keys: str = "required"
     """Or "all", or "some"."""
     turning: bool = False

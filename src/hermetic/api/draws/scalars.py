@@ -20,6 +20,7 @@ _LONG = 3_000  # Past any usual varchar, and past what one entry of a B-tree ind
 _LETTERS = (string.ascii_lowercase * 10)[:256].encode()
 _TEXTS = {"nul": "a\0b", "multibyte": "é漢😀ß", "marks": "a'\"%_\\<&{ ;", "blank": " "}
 _NUMBERS = {"nul": 2**31, "multibyte": 0, "marks": -1, "blank": 2**31 - 1}
+_TEXTS["awkward"], _NUMBERS["awkward"] = _TEXTS["marks"] + _TEXTS["multibyte"], 0
 _FORMATS = {
     **dict.fromkeys(("email", "idn-email"), "sample{n}@example.com"),
     **dict.fromkeys(("uri", "url", "iri", "uri-reference"), "https://example.com/sample{n}"),

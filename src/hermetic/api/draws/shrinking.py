@@ -87,5 +87,5 @@ def _members(value: Any, path: Path) -> Iterator[Path]:
 
 def _between(low: int, high: int) -> int:
     """Limits are mostly a column's, so those are tried before halving."""
-    usual = (2**31, 2**31 - 1, 2**63 - 1, 2**15, 2**15 - 1, 256, 255, 0)
+    usual = (1, 2**31, 2**31 - 1, 2**63 - 1, 2**15, 2**15 - 1, 256, 255, 0)
     return next((size for size in usual if low <= size < high), (low + high) // 2)
