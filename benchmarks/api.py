@@ -13,12 +13,12 @@ from hermetic.children import Outside
 
 # The clients take turns, on the same app and under the same sandbox.
 RACE = """
-import json, statistics, time
+import io, json, statistics, time
 
-def race(ours, theirs, path):
+def race(ours, theirs, path, wsgi=None):
     figures = {}
     for case, send in {"GET": lambda c: c.get(path), "POST": post}.items():
-        times = {ours: [], theirs: []}
+        times = {client: [] for client in (ours, theirs, wsgi and Bare(wsgi)) if client}
         for _ in range(30):
             for client, taken in times.items():
                 began = time.perf_counter()
@@ -27,6 +27,22 @@ def race(ours, theirs, path):
                 taken.append((time.perf_counter() - began) / 20 * 1e6)
         figures[case] = [statistics.median(taken) for taken in times.values()]
     open("figures.json", "w").write(json.dumps(figures))
+
+class Bare:
+    status_code = 200
+
+    def __init__(self, app):
+        self.app = app
+
+    def get(self, path, method="GET"):
+        environ = {"REQUEST_METHOD": method, "PATH_INFO": path, "wsgi.input": io.BytesIO()}
+        environ |= {"SERVER_NAME": "testserver", "SERVER_PORT": "80", "wsgi.url_scheme": "http"}
+        list(body := self.app(environ, lambda *_: None))
+        body.close()
+        return self
+
+    def post(self, path, json):
+        return self.get(path, "POST")
 
 def post(client):
     if type(client).__module__.startswith("django"):
@@ -60,7 +76,7 @@ app = get_wsgi_application()
 urlpatterns = [path("ping", lambda request: JsonResponse({"ok": True}))]
 
 def test_race(api):
-    race(api, Client(), "/ping")
+    race(api, Client(), "/ping", app)
 """,
     "Flask's test client": """
 from flask import Flask
@@ -69,7 +85,7 @@ app = Flask(__name__)
 app.route("/ping", methods=["GET", "POST"])(lambda: {"ok": True})
 
 def test_race(api):
-    race(api, app.test_client(), "/ping")
+    race(api, app.test_client(), "/ping", app)
 """,
 }
 
@@ -85,6 +101,11 @@ def main():
             command = [sys.executable, "-m", "pytest", "-q", "-p", "hermetic"]
             variables = Outside(os.environ, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
             subprocess.run(command, cwd=root, env=variables, check=True, stdout=subprocess.DEVNULL)
-            for case, (ours, theirs) in json.loads((root / "figures.json").read_text()).items():
+            for case, (ours, theirs, *bare) in json.loads(
+                (root / "figures.json").read_text()
+            ).items():
                 report(f"a {case} through api", ours, "us")
                 report(f"  {peer} over ours", theirs / ours, "x", "at least 2")
+                for own in bare:
+                    report("    with no client at all, which is the most", theirs / own, "x")
+                    report("    beyond the app's own work", (theirs - own) / (ours - own), "x")

@@ -90,7 +90,7 @@ urlpatterns = [
     path("accounts/", include("django.contrib.auth.urls")),
     re_path(r"^media/(?P<path>.*)$", static.serve),
     path("who", who),
-    path("upload", upload),
+    re_path(r"^(?:upload|send)$|^put$", upload),
     re_path(r"^crash/(?P<year>\d+)/([a-c]{2})\.txt$", crash),
     path("new", generic.CreateView.as_view(model=Note, fields="__all__", success_url="/who")),
     path("tags/<slug:slug>", generic.DetailView.as_view(model=Tag)),

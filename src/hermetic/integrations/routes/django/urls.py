@@ -15,6 +15,7 @@ from hermetic.api.operations import Parameter, Schema
 
 _VARIABLE = re.compile(r"<(?:([^>:]+):)?([^>]+)>")
 _GROUP = re.compile(r"\((?:\?P<(\w+)>|(?!\?))((?:\\.|\[[^\]]*\]|[^()\\\[]|\([^()]*\))*)\)")
+_CHOICE = re.compile(r"(\(\?:[^()|]*)\|[^()]*(?=\))")
 _DIGITS = re.compile(r"(\\d|\[0-9\])\+")
 
 
@@ -54,7 +55,9 @@ def _read(pattern: Any) -> tuple[str, dict[str, Schema]]:
             for kind, name in _VARIABLE.findall(str(pattern))
         }
         return _VARIABLE.sub(r"{\2}", str(pattern)), schemas
-    template, names = normalize(str(pattern))[0]
+    # Django cannot reverse a choice outside a capturing group, so the first is taken.
+    first = _CHOICE.sub(r"\1", str(pattern)).partition("$|")[0]
+    template, names = normalize(first)[0]
     groups = _GROUP.findall(str(pattern))
     unnamed = {f"_{n}": inner for n, inner in enumerate(i for name, i in groups if not name)}
     inners = dict(groups) | unnamed
