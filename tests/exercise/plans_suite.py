@@ -17,8 +17,8 @@ from psycopg.types.json import Jsonb
 import hermetic
 from hermetic import sandbox
 from hermetic.api.declaration import Exercise
-from hermetic.api.operations import Answer, Call
-from hermetic.exercise import plans
+from hermetic.api.operations import Answer, Call, Handler, Operation
+from hermetic.exercise import plans, scale
 from hermetic.exercise.records import Reach, Seen, Subject
 from hermetic.loops.recording import recording
 
@@ -159,6 +159,7 @@ def test_each_driver_and_its_parameters(db, run):
         by_asyncpg(f"{NOTES} where title = $2 and id <> all($1) and slug <> $$ $1 $$", [1], "a"),
     ]  # fmt: skip
     assert [keys(verdict) for verdict in verdicts] == [["notes (title)"]] * len(verdicts)
+    assert keys(run(f"{NOTES} where made < now() - %s", [now - now])) == ["notes (made)"]
     assert keys(run(f"{NOTES} where state = %s", [State.open])) == []
     assert keys(by_asyncpg(f"{NOTES} where state = $1", "open")) == []
     assert keys(by_asyncpg(f"{NOTES} where state = $1", "shut")) == ["notes (state)"]
@@ -179,6 +180,36 @@ def test_what_cannot_be_planned_is_not_red(run):
     assert run("select * from mine where n = 1").status == "unproven"
     assert run(f"{NOTES} where title = '{'a' * plans.LONGEST}'").status == "unproven"
     assert plans.prove(None, Subject("GET /"), Reach("unreached")).status == "unproven"
+
+
+def test_row_security_is_planned_with_the_apps_setting(run):
+    run("set app.org = '1'")
+    assert keys(run("select * from secrets")) == ["secrets (org_id)"]
+
+
+def test_growth(db):
+    def counts(times, sql="select * from notes where id = 1", status=200):
+        with psycopg.connect(db.url) as connection, recording() as heard:
+            get_response = connection.execute
+            for _ in range(times):
+                get_response(sql)
+        return scale.counts(Seen(Call(), Answer(status, {}, b""), [], list(heard), []))
+
+    subject = Subject("GET /", Operation("GET", "/", handler=Handler(keys.__code__)))
+    (finding,) = scale.judge(subject, counts(0), counts(3)).findings
+    assert finding.at == f"{__file__}:{keys.__code__.co_firstlineno}"
+    assert (finding.meta["key"], "id = any(" in finding.fix) == ("reads notes by id", True)
+    assert scale.judge(Subject("job:a"), counts(1), counts(4)).findings[0].at is None
+    page = "insert into note_tags select * from (values (1, 'a'), (1, 'b')) v where false"
+    for at_2, at_8, status in [
+        (counts(6), counts(6), "flat"),
+        (counts(1), counts(2), "flat"),
+        (counts(1, "select 1"), counts(4, "select 1"), "flat"),
+        (counts(1, page), counts(4, page), "flat"),
+        (counts(2), counts(8, status=404), "unproven"),
+        (scale.counts(None), counts(8), "unproven"),
+    ]:
+        assert scale.judge(subject, at_2, at_8).status == status
 
 
 def test_excuses(run):

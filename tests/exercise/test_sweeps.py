@@ -1,9 +1,12 @@
 """The scale and plan sweeps."""
 
+import random
 import re
 from pathlib import Path
 
 import pytest
+
+from hermetic.exercise.plans import terms
 
 SCHEMA = """
 create table orgs (id int primary key, name text);
@@ -24,6 +27,9 @@ create table note_tags (note_id int references notes, tag text, primary key (not
 create table events (day date, kind text) partition by range (day);
 create table events_old partition of events for values from (minvalue) to ('2030-01-01');
 create table events_new partition of events default;
+create table secrets (org_id int, key uuid);
+alter table secrets enable row level security, force row level security;
+create policy own on secrets using (org_id = current_setting('app.org')::int);
 create schema other;
 create table other."Odd Name" ("The Key" int);
 """
@@ -33,7 +39,22 @@ create table other."Odd Name" ("The Key" int);
 def test_plans(project, major):
     project.schema(SCHEMA, postgres=major)
     project.write("test_plans.py", Path(__file__).with_name("plans_suite.py").read_text())
-    project.pytest("-vv").expect(passed=8)
+    project.pytest("-vv").expect(passed=10)
+
+
+def test_a_condition_splits_into_its_operands_whatever_they_hold():
+    draw = random.Random(1)
+    pieces = ["(", ")", "[", " AND ", " OR ", "''", '"', "t.a", " = "]
+
+    def operand():
+        text = "".join(draw.choices(pieces, k=draw.randrange(6)))
+        return draw.choice([f"t.b = '{text}'::text", f"(t.b = '{text}') OR (t.c = 1)"])
+
+    for _ in range(300):
+        operands = [operand() for _ in range(draw.randint(2, 4))]
+        condition = "({})".format(" AND ".join(f"({each})" for each in operands))
+        assert terms.split(condition, "AND") == operands
+        assert {column for _, column in terms.columns(condition)} <= {"b", "c"}
 
 
 DJANGO = {

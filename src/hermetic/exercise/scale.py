@@ -1,5 +1,7 @@
 """Statements that an operation sends more often as its tables grow."""
 
+import linecache
+import re
 from collections import Counter
 from typing import Any
 
@@ -15,6 +17,7 @@ Counts = dict[str, Any]
 
 LEAST_GROWTH = 2
 """One more statement is a second page, or a count that a short first page had spared."""
+_PASSES_ON = re.compile(r"\b(?:get_response|call_next|self\.(?:wsgi_)?app)\(")
 
 eager_loads: verdicts.EagerLoads = lambda table, columns: ()  # noqa: E731 (integrations replace it)
 
@@ -60,8 +63,8 @@ def judge(subject: Subject, at_2: Counts, at_8: Counts) -> Verdict:
                     f"this ran {fewer} times with 2 rows in each table, and {more['count']} times "
                     f"with 8:\n{more['shown']}",
                     more["fix"],
-                    at=more["at"] or handler_line(subject),
-                    meta={"key": _key(shape), "shape": shape},
+                    at=line_to_show(more["at"], subject),
+                    meta={"key": _key(shape, more["fix"]), "shape": shape},
                 )
             )
     totals = [sum(shape["count"] for shape in each["shapes"].values()) for each in (at_2, at_8)]
@@ -73,15 +76,19 @@ def judge(subject: Subject, at_2: Counts, at_8: Counts) -> Verdict:
     )
 
 
-def _key(shape: str) -> str:
-    """It outlasts a new column, which the shape does not."""
+def _key(shape: str, fix: str) -> str:
+    """It outlasts a new column, which the shape does not. Two models' loops are two causes."""
+    whose = "".join(f" for {model}" for model in re.findall(r"the query for (\w+)", fix)[:1])
     by = ", ".join(dict.fromkeys(shapes.lookups(shape)))
     verb = "reads" if shapes.reads(shape) else "writes"
-    return f"{verb} {shapes.tables(shape)[0]}" + (f" by {by}" if by else "")
+    return f"{verb} {shapes.tables(shape)[0]}" + (f" by {by}" if by else "") + whose
 
 
-def handler_line(subject: Subject) -> str | None:
-    """Where to look when a framework sent the statement, with no line of the app's below it."""
+def line_to_show(at: str | None, subject: Subject) -> str | None:
+    """The handler's, if a framework sent the statement with only middleware of the app's below."""
+    file, _, line = (at or "").rpartition(":")
+    if at and not _PASSES_ON.search(linecache.getline(file, int(line))):
+        return at
     code = subject.operation and subject.operation.handler.code
     if not code or callsite.is_library(code.co_filename):
         return None

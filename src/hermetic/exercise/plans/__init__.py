@@ -11,7 +11,7 @@ from hermetic.exercise.plans import binding, lacks, wording
 from hermetic.exercise.plans.lacks import Lack
 from hermetic.exercise.plans.planner import FOR_READS, FOR_SORTS, VALUE, Planner
 from hermetic.exercise.records import Reach, Subject, Verdict
-from hermetic.exercise.scale import handler_line
+from hermetic.exercise.scale import line_to_show
 from hermetic.loops import shapes
 from hermetic.loops.recording import Sent
 from hermetic.sandbox import Sandbox
@@ -96,7 +96,7 @@ def prove(world: "World", subject: Subject, reach: Reach) -> Verdict:
     for sent, found in results:
         for code, lack in found or ():
             if lack.table.name not in exercise.seq_scans:
-                error = _finding(code, lack, sent.shape, sent.at or handler_line(subject))
+                error = _finding(code, lack, sent.shape, line_to_show(sent.at, subject))
                 findings.setdefault(error.meta["key"], error)
     planned = len({sent.shape for sent, found in results if found is not None})
     unplanned = len({sent.shape for sent, found in results if found is None})

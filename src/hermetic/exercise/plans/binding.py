@@ -65,6 +65,8 @@ def _plain(content: object) -> str | None:
         return f"'{content}'::{'timestamptz' if content.tzinfo else 'timestamp'}"
     if isinstance(content, datetime.date):
         return f"'{content}'::date"
+    if isinstance(content, datetime.timedelta):
+        return f"'{content.total_seconds():f} seconds'::interval"
     if isinstance(content, str | UUID):
         return literal(f"{content}".replace("\0", ""))
     return None

@@ -7,9 +7,12 @@ from pathlib import Path
 
 from hermetic.exercise.plans.reading import Plan, Table, Tables
 from hermetic.postgres.address import Address
-from hermetic.postgres.connection import ADMIN_SETTINGS, Connection, Rejected
+from hermetic.postgres.connection import ADMIN_SETTINGS, Connection, Rejected, literal
 
 _SCHEMA = Path(__file__).with_name("schema.sql")
+_UNSET = Path(__file__).with_name("unset.sql")
+_ANY_ID = "1".zfill(32)
+"""It reads as a number, and as a uuid."""
 _SETTINGS = {name: to for name, to in ADMIN_SETTINGS.items() if name != "search_path"} | {
     "default_transaction_read_only": "on",
     "statement_timeout": "10s",
@@ -32,10 +35,16 @@ class Planner:
     def __init__(self, address: Address) -> None:
         self._address = address
         self._connection: Connection | None = None
+        self._unset: list[str] | None = None
 
     @property
     def _session(self) -> Connection:
-        self._connection = self._connection or Connection(self._address, _SETTINGS)
+        if not self._connection:
+            self._connection = Connection(self._address, _SETTINGS)
+            if self._unset is None:
+                self._unset = self._connection.column(_UNSET.read_text(encoding="utf-8"))
+            for name in self._unset:  # The planner evaluates them, and would fail.
+                self._connection.rows(f"select set_config({literal(name)}, '{_ANY_ID}', false)")
         return self._connection
 
     def rest(self) -> None:
