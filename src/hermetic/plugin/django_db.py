@@ -14,10 +14,15 @@ if TYPE_CHECKING:
 _RUN_THE_APP = frozenset(("_hermetic_jobs", "_hermetic_app"))
 
 
+def _has_settings() -> bool:
+    """Without them, pytest-django skips a test that asks for its database."""
+    return "django.conf" in sys.modules and sys.modules["django.conf"].settings.configured
+
+
 @pytest.fixture
 def db(request: pytest.FixtureRequest, databases: "Mapping[str, Database]") -> "Database":
     """The test database: url, sql(), value(), changes() and checkpoint(). Django may use it too."""
-    if "django.conf" in sys.modules and sys.modules["django.conf"].settings.configured:
+    if _has_settings():
         request.getfixturevalue("_django_db_helper")
     return databases[PRIMARY]
 
@@ -25,7 +30,7 @@ def db(request: pytest.FixtureRequest, databases: "Mapping[str, Database]") -> "
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     """These fixtures run the app, which pytest-django would keep from its database."""
-    for item in items:
+    for item in items if _has_settings() else ():
         runs_the_app = not _RUN_THE_APP.isdisjoint(getattr(item, "fixturenames", ()))
         if runs_the_app and not item.get_closest_marker("django_db"):
             item.add_marker(pytest.mark.django_db(databases="__all__"))
