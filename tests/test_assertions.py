@@ -246,4 +246,5 @@ def test_shared_examples_are_ordinary_tests_that_name_subject_and_contract(proje
         "test_fails.py",
         "def test_it(db): assert db.sql(\"insert into people values (1, 'ab' || 'ab')\")",
     )
-    assert "insert people: id=1, ssn=***" in project.pytest("test_fails.py").expect(failed=1).stdout
+    run = project.pytest(*options[2:], "test_fails.py").expect(failed=1)
+    assert "insert people: id=1, ssn=***" in run.stdout
