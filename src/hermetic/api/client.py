@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator, Mapping, Sequence
 from copy import copy
+from functools import cached_property
 from typing import Any, Self, TypedDict, Unpack
 from urllib.parse import urljoin, urlsplit
 
@@ -36,15 +37,22 @@ class ApiResponse(httpx2.Response):
     """httpx's response. Awaiting it gives itself, so that an async test may do either."""
 
     def __init__(self, message: wire.Message, answer: Answer) -> None:
-        headers = [pair for pair in answer.headers.items() if pair[0] != "set-cookie"]
-        headers += [("set-cookie", cookie) for cookie in answer.cookies]
-        raw = [(name.encode(), text.encode("latin-1", "replace")) for name, text in headers]
-        self._message, self.error, self.cut = message, answer.error, answer.cut
-        super().__init__(answer.status, headers=raw, stream=httpx2.ByteStream(answer.body))
+        self._message, self._answer = message, answer
+        self.error, self.cut = answer.error, answer.cut
+        super().__init__(answer.status, stream=httpx2.ByteStream(answer.body))
+        del self.headers  # They too are made when asked for.
         if "content-encoding" in answer.headers:
             self.read()
         else:
             self._content, self.is_closed, self.is_stream_consumed = answer.body, True, True
+
+    @cached_property
+    def headers(self) -> httpx2.Headers:  # type: ignore[override]
+        pairs = [pair for pair in self._answer.headers.items() if pair[0] != "set-cookie"]
+        pairs += [("set-cookie", cookie) for cookie in self._answer.cookies]
+        return httpx2.Headers(
+            [(n.encode(), text.encode("latin-1", "replace")) for n, text in pairs]
+        )
 
     @property
     def _request(self) -> httpx2.Request:
@@ -141,8 +149,11 @@ class Api:
 
     def _send(self, sent: wire.Message, options: Options) -> ApiResponse:
         __tracebackhide__ = True
-        cookies = self.cookies.for_path(sent.path) | jar.parse(sent.headers.pop("cookie", ""))
-        cookies |= jar.encoded(options.get("cookies") or {})
+        cookies = self.cookies.for_path(sent.path) if self.cookies else {}
+        if "cookie" in sent.headers:
+            cookies |= jar.parse(sent.headers.pop("cookie"))
+        if given := options.get("cookies"):
+            cookies |= jar.encoded(given)
         answer = self._app.deliver(sent, cookies, options.get("csrf", True))
         self.cookies.take(answer.cookies, sent.path)
         if answer.error and options.get("raises", True):
@@ -162,10 +173,10 @@ def _message(method: str, url: str, options: Options) -> wire.Message:
     if params := options.get("params"):
         made.query = "&".join(filter(None, (made.query, wire.form(_pairs(params)))))
     body = options.get("content") or b""
-    fields = _pairs(options.get("data") or {})
+    fields = _pairs(data) if (data := options.get("data")) else []
     if files := options.get("files"):
         headers["content-type"], body = wire.multipart(fields, files)
-    elif options.get("data") is not None:
+    elif data is not None:
         headers["content-type"], body = wire.FORM, wire.form(fields)
     elif options.get("json") is not None:
         headers["content-type"], body = wire.JSON, wire.dump(options["json"])

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import Enum
+from functools import lru_cache
 from time import monotonic
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
@@ -134,11 +135,15 @@ def multipart(fields: Iterable[tuple[str, Any]], files: Any) -> tuple[str, bytes
 
 
 def addressed(method: str, url: str) -> Message:
+    scheme, host, path, query = _split(url)
+    return Message(method.upper(), path, query, {"host": host} if host else {}, b"", scheme)
+
+
+@lru_cache
+def _split(url: str) -> tuple[str, str, str, str]:
     parts = urlsplit(url)
     path = quote("/" + parts.path.removeprefix("/"), _IN_URLS)
-    headers = {"host": parts.netloc} if parts.netloc else {}
-    query = quote(parts.query, _IN_URLS)
-    return Message(method.upper(), path, query, headers, b"", parts.scheme or "https")
+    return parts.scheme or "https", parts.netloc, path, quote(parts.query, _IN_URLS)
 
 
 def message(operation: Operation, call: Call) -> Message:

@@ -26,7 +26,7 @@ def test_requests_arrive_as_written(api):
         "/echo/é a?x=1",
         params={"y": [True, "a&b"]},
         json={"on": datetime.date(2030, 1, 2)},
-        headers={"X-A": "one\r\ntwo"},
+        headers={"X-A": "one\r\ntwo", "Cookie": "c=replaced"},
         cookies={"c": "1;d=2"},
     )
     got = response.json()
