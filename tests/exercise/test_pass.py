@@ -1,22 +1,19 @@
-"""The pass as a whole: its workers, its reports, its baseline and its step of the gate."""
+"""The pass as a whole: its workers, its reports and its step of the gate."""
 
 import os
 import pty
-import random
 import shlex
 import socket
 import subprocess
 import sys
 from contextlib import suppress
-from html.parser import HTMLParser
 
 import psutil
 import pytest
+from exercise.pages import Parsed
 
 from hermetic.errors import HermeticError
-from hermetic.exercise import baseline, dealer, page
-from hermetic.exercise.report import Report
-from hermetic.exercise.results import Finding, Pass, Record
+from hermetic.exercise import baseline, dealer
 
 SCHEMA = """
 create table orgs (id serial primary key, name text not null);
@@ -134,6 +131,12 @@ def leave():
 def after_both():
     return sql("select 1")
 """
+AT_IMPORT = """
+try:
+    urllib.request.urlopen(f"http://127.0.0.1:{os.environ['PORT']}/", timeout=1)
+except Exception:
+    pass
+"""
 SECRET = "sk-live-0123456789abcdef"
 FEW = ("--runs", "2")
 
@@ -156,22 +159,6 @@ def codes(record):
 def steady(record):
     found = [{**finding, "known": None} for finding in record["findings"]]
     return {**record, "ms": 0, "phases": list(record["phases"]), "findings": found}
-
-
-class Parsed(HTMLParser):
-    def __init__(self, text):
-        super().__init__()
-        self.tags, self.text = [], ""
-        self.feed(text)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append((tag, dict(attributes)))
-
-    def handle_data(self, data):
-        self.text += data
-
-    def values(self, name):
-        return [attributes[name] for _, attributes in self.tags if name in attributes]
 
 
 def test_a_faulty_app_is_reported_accepted_and_gated(project):
@@ -260,12 +247,16 @@ def test_a_hang_or_an_exit_is_one_finding_and_leaves_nothing_running(project):
             assert psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
 
 
-def test_a_sign_in_that_does_nothing_is_named_once(project):
-    serve(project)
+def test_what_is_wrong_with_the_whole_app_is_named_once(project):
+    serve(project, AT_IMPORT)
     project.write("exercise.py", DECLARATION.replace("x-org", "x-other"))
-    run = project.hermetic("exercise", "--json", *FEW)
+    with socket.create_server(("127.0.0.1", 0)) as outside:
+        port = str(outside.getsockname()[1])
+        run = project.hermetic("exercise", "--json", *FEW, PORT=port)
     assert by_name(run)["GET /sound"]["outcome"] == "refused"
-    assert codes(run.json["data"]["app"]) == {"X_EXERCISE_SIGN_IN_FAILED"}
+    sealed, sign_in = run.json["data"]["app"]["findings"]
+    assert f'refuse = ["127.0.0.1:{port}"]' in sealed["fix"]
+    assert sign_in["code"] == "X_EXERCISE_SIGN_IN_FAILED"
 
 
 def test_at_a_terminal_djangos_files_and_mail_stay_in_the_sandbox(project):
@@ -343,6 +334,9 @@ def test_what_keeps_the_pass_from_starting_is_one_coded_error(project):
     assert (
         "no configuration" in project.hermetic("exercise").refused("X_EXERCISE_WORKER_DIED").output
     )
+    project.write("service.py", "def app(environ, start): ...")
+    [step] = project.hermetic("verify", "--only", "exercise", "--json").json["data"]["steps"]
+    assert (step["status"], step["note"]) == ("skipped", "the app has no operation and no job")
     project.write("service.py", "import no_such_module")
     assert "no_such_module" in project.hermetic("exercise").refused("X_CONFIG_INVALID").output
 
@@ -358,92 +352,3 @@ def test_a_name_is_exact_or_has_stars_and_a_misspelt_one_names_the_nearest():
     assert shlex.split(refused.value.fix) == ["hermetic", "exercise", "GET /a/{id}"]
     with pytest.raises(HermeticError, match="X_EXERCISE_NOTHING"):
         dealer.choose(None, [])
-
-
-def passed(found, names=None):
-    """A pass that found these keys, by subject."""
-    records = [
-        Record(name, findings=[Finding(name, "plans", "X_A", key, key, key, key) for key in keys])
-        for name, keys in found.items()
-    ]
-    return Pass(0, [], whole=names is None, names=names or list(found), records=records)
-
-
-def red(entries, result):
-    return [(f.subject, f.code) for f in baseline.judge(entries, result).red]
-
-
-def awkward(draw):
-    parts = [
-        '"',
-        "'",
-        "\\",
-        "]",
-        "é",
-        "🙂",
-        "\x7f",
-        "=",
-        "#",
-        ".",
-        "<i>",
-        "</script>",
-        "&amp;",
-        "a",
-    ]
-    return "".join(draw.choices(parts, k=draw.randint(1, 8)))
-
-
-@pytest.mark.parametrize("seed", range(10))
-def test_any_text_stays_text_in_the_baseline_and_the_page(tmp_path, seed):
-    draw = random.Random(seed)
-    result = passed({f"GET /{awkward(draw)}": {awkward(draw), awkward(draw)} for _ in range(5)})
-    reason = f"{awkward(draw)}\n"
-    entries = baseline.accept(tmp_path, {}, result, reason)
-    assert baseline.read(tmp_path) == entries
-    assert red(entries, result) == []
-    for known in ({}, entries):
-        shown = Parsed(page.render(Report(result, baseline.judge(known, result)), "<i>"))
-        assert all(finding.key in shown.text for finding in result.findings)
-        assert shown.values("data-name") == [name.lower() for name in result.names]
-        assert [tag for tag, _ in shown.tags].count("script") == 1
-        assert not shown.values("src")
-        assert set(shown.values("href")) <= {"data:,", *(f"#{id}" for id in shown.values("id"))}
-    assert reason in shown.text
-
-
-def test_the_baseline_changes_by_single_lines_and_only_for_what_ran(tmp_path):
-    def lines():
-        return set((tmp_path / baseline.FILE).read_text().splitlines())
-
-    entries = baseline.accept(tmp_path, {}, passed({"GET /a": "xy", "GET /b": "z"}), "old")
-    before = lines()
-    part = passed({"GET /a": "xw"}, ["GET /a", "GET /b"])
-    assert red(entries, part) == [("GET /a", "X_A"), ("GET /a", "X_BASELINE_STALE")]
-    entries = baseline.accept(tmp_path, entries, part, "new")
-    assert lines() ^ before == {'"X_A y" = "old"', '"X_A w" = "new"'}
-    assert red(entries, passed({"GET /a": "xw"})) == [("app", "X_BASELINE_STALE")]
-    cut_short = passed({"GET /a": "x", "GET /b": "z"})
-    cut_short.records[0].complete = False
-    assert red(entries, cut_short) == []
-
-
-@pytest.mark.parametrize(
-    ("content", "problem"),
-    [
-        (b"version = 2", "has version 2"),
-        (b"", "has version None"),
-        (b"version = 1\n<<<<<<< ours", "cannot be read as TOML"),
-        (b'version = 1\n["GET /a"]\nX_A = 1', "other than reasons"),
-        ("version = 1".encode("utf-16"), "not UTF-8"),
-    ],
-)
-def test_a_baseline_that_cannot_be_read_is_refused(tmp_path, content, problem):
-    (tmp_path / baseline.FILE).write_bytes(content)
-    with pytest.raises(HermeticError, match=f"X_BASELINE_INVALID.*{problem}"):
-        baseline.read(tmp_path)
-
-
-def test_a_baseline_may_start_with_a_byte_order_mark(tmp_path):
-    text = 'version = 1\r\n["GET /a"]\r\n"X_A x" = "why"\r\n'
-    (tmp_path / baseline.FILE).write_bytes(text.encode("utf-8-sig"))
-    assert baseline.read(tmp_path) == {("GET /a", "X_A x"): "why"}

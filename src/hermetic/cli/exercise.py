@@ -55,6 +55,8 @@ def run(options: argparse.Namespace) -> Result:
     lines = [*report.text(), f"report: {os.path.relpath(page)}"]
     if options.accept:
         lines.append(f"baseline: {os.path.relpath(settings.root / baseline.FILE)} (commit it)")
+    elif report.result.whole and report.groups and not (settings.root / baseline.FILE).exists():
+        lines.append('to let these stay while they are mended: hermetic exercise --accept "why"')
     findings = [error.finding() for error in report.errors()]
     return Result(findings, report.data() | {"page": str(page)}, lines, already_shown=True)
 

@@ -97,6 +97,8 @@ def _ran(result: Pass) -> set[str]:
 
 
 def _stale(entries: Entries, result: Pass) -> set[tuple[str, str]]:
+    if result.options:  # Other draws, or fewer, may miss what is still there.
+        return set()
     cut_short = {record.name for record in result.records if not record.complete}
     judged = {subject for subject, _ in entries} if result.whole else _ran(result)
     judged -= cut_short

@@ -240,8 +240,11 @@ class _Dealer:
 
     def _lose(self, worker: Worker, after: float | None) -> None:
         record, phase = worker.record, worker.phase
-        if worker.idle:  # As by a thread that an earlier call left behind.
-            phase = "wait"
+        if worker.idle:
+            error = worker.death("a pause between calls", "mend the thread or timer that ends it")
+            self._pass.app.add(Finding.of(WHOLE_APP, "load", error, self._config.root))
+            self._replace(worker)
+            return
         if record is None or phase == "seed":
             doing, fix = (
                 f"the {phase} phase",

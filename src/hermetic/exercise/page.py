@@ -11,7 +11,7 @@ _GOOD = ("reached", "held", "proven", "flat", "indexed")
 _ASIDE = ("off", "public")
 _COLUMNS = {
     "reach": "The handler ran, on seeded rows",
-    "contract": "Legal input never crashes it",
+    "contract": "No legal input crashes it or breaks its schema",
     "tenant": "No other tenant's rows are read or written",
     "crash": "A killed job repeats nothing",
     "scale": "No more statements with more rows",

@@ -12,7 +12,7 @@ from hermetic.exercise.results import PROOFS, Finding, Pass, Record
 
 OUTCOMES = ("reached", "defect", "unreached", "refused", "off")
 _GRAVEST_FIRST = ("tenant", "schema", "crash", "contract", "scale", "plans")
-_SLOWEST, _NAMED = 5, 8
+_SLOWEST, _NAMED, _LONGEST_LINE = 5, 8, 400
 
 Group = list[Finding]
 
@@ -108,7 +108,8 @@ class Report:
     def text(self) -> Iterator[str]:
         result = self.result
         for error in self.errors():
-            yield f"{error}\n"
+            cause = "\n".join(map(_cut, error.cause.splitlines()))
+            yield f"{HermeticError(error.code, cause, error.fix, at=error.at)}\n"
         if len(result.records) <= _NAMED:
             yield from self._matrix()
         yield self.summary()
@@ -143,6 +144,12 @@ def _rank(finding: Finding) -> int:
     is_crash = finding.proof == "reach" and "DEFECT" in finding.code
     proof = "contract" if is_crash else finding.proof
     return _GRAVEST_FIRST.index(proof) if proof in _GRAVEST_FIRST else len(_GRAVEST_FIRST)
+
+
+def _cut(line: str) -> str:
+    """Of a long statement, the end says more than the columns in the middle."""
+    half = _LONGEST_LINE // 2
+    return line if len(line) <= _LONGEST_LINE else f"{line[:half]} ... {line[-half:]}"
 
 
 def some(count: int, noun: str) -> str:

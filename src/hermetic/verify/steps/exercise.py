@@ -1,6 +1,7 @@
 """Every operation and job through the proofs, judged against the baseline."""
 
 from hermetic.config import Config
+from hermetic.errors import HermeticError
 from hermetic.exercise import dealer, passing
 from hermetic.parallel import machine
 from hermetic.parallel.shards import Shard
@@ -22,7 +23,12 @@ def run(context: Context) -> Outcome:
             said[:] = doing
             context.at(", ".join(doing))
 
-    report = passing.run(context.config, dealer.Wish(most=context.workers), watch)
+    try:
+        report = passing.run(context.config, dealer.Wish(most=context.workers), watch)
+    except HermeticError as error:
+        if error.code != "X_EXERCISE_NOTHING":
+            raise
+        return Outcome(skipped=error.cause)
     records = report.result.records
     facts = {
         "counts": report.counts,
