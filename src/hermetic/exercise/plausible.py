@@ -19,9 +19,17 @@ _HASH = re.compile(r"(hashed_|encrypted_)?password(_hash|_digest)?")
 
 
 class Plausible:
-    def __init__(self, actors: Table | None, seating: Collection[Table], now: datetime) -> None:
-        """The rows of `seating` say whether an actor may act at all."""
+    def __init__(
+        self,
+        actors: Table | None,
+        seating: Collection[Table],
+        now: datetime,
+        unjudged: Collection[Table] = (),
+    ) -> None:
+        """The rows of `seating` say whether an actor may act at all. Those of `unjudged` need not pass
+        their models' validators."""
         self.family: Hashable = self
+        self._unjudged = unjudged
         self._actors, self._seating, self._now = actors, seating, now
 
     def hints(self, table: Table) -> dict[str, Hint]:
@@ -32,6 +40,11 @@ class Plausible:
 
     def _hint(self, table: Table, column: Column, hint: Hint) -> Hint:
         name, kind = words.snake(column.name), column.type
+        hint = replace(hint, accepts=None) if table in self._unjudged else hint
+        try:
+            default = hint.default and hint.default()
+        except Exception:  # It may want a request, or a current tenant.
+            hint, default = replace(hint, default=None), None
         checked = any(column.name in check.columns for check in table.checks)
         unique = any(column.name in key.columns for key in table.keys)
         if checked and not hint.default:
@@ -51,17 +64,17 @@ class Plausible:
         elif kind.category == "S" and not hint.choices and not checked:
             if table is self._actors and _HASH.fullmatch(name) and (stored := _hashed()):
                 return Hint(lambda: stored)
-            return self._text(column, hint, unique=unique)
+            return self._text(column, hint, default, unique=unique)
         return hint
 
     @staticmethod
-    def _text(column: Column, hint: Hint, *, unique: bool) -> Hint:
+    def _text(column: Column, hint: Hint, default: object, *, unique: bool) -> Hint:
         """A default gives way to a canary where it is empty, or stands in for what people write."""
         form = hint.form or words.form(column.name)
         prose = words.PROSE.search(words.snake(column.name))
         if form and "{}" not in form and (unique or hint.default or column.default):
             return hint
-        if hint.default and not prose and hint.default() not in ("", None):
+        if default and not prose:
             return hint
         blank = (column.default or "").startswith("''::")
         return replace(hint, default=None, form=form or ("{}" if blank else None))

@@ -82,7 +82,7 @@ class Seating:
         rounds += [(seat,) for seat in sorted(wide, key=lambda seat: "super" in seat.label)]
         for together in rounds:
             steps = list(filter(None, together))
-            label = " and ".join(dict.fromkeys(step.label for step in steps))
+            label = steps[0].label
             self.seats.append(replace(reduce(Seat.then, steps, self.seats[-1]), label=label))
 
     def _dials(self, table: Table, hinting: Plausible) -> Iterator[list[Seat]]:

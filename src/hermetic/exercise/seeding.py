@@ -98,12 +98,13 @@ def seed(
     left_out |= {catalog.by_any_name[name] for name in exercise.skip}
     owned = layers.owned_by(who.tenants, tables) | layers.owned_by(who.actors, tables)
     stored = _stored(source, [t for t in tables if t not in owned and t not in left_out])
-    hinting = Plausible(who.actors, who.tables, now)
     unset = {k for t in tables for k in t.parents if not k.required and _SPENT.match(k.relation)}
-    shape = Shape(hinting, who.actors, [who.membership] if who.membership else [], unset, stored)
+    spread = [who.membership] if who.membership else []
+    unjudged: set[Table] = set()
     findings: list[HermeticError] = []
     while True:
         _with_dependants(left_out, tables)
+        hinting = Plausible(who.actors, who.tables, now, unjudged)
         try:
             graph = Graph(
                 source,
@@ -112,12 +113,15 @@ def seed(
                 tenant_table=who.tenants.name if who.tenants else None,
                 skip=[table.name for table in left_out],
                 factories=exercise.factories,
-                shape=shape,
+                shape=Shape(hinting, who.actors, spread, unset, stored),
             ).write()
         except HermeticError as error:
             table = catalog.by_any_name.get(str(error.meta.get("table")))
             if table is None or table in left_out:
                 raise
+            if table not in unjudged:
+                unjudged.add(table)
+                continue
             left_out.add(table)
             findings.append(_unseeded(table, error))
             if _with_dependants(left_out, tables).intersection(who.tables):

@@ -38,7 +38,7 @@ def form(name: str) -> str | None:
 def noun(name: str) -> str:
     """The same for a word's singular and plural, however its parts are joined."""
     joined = snake(name).replace("_", "")
-    return re.sub(r"(ies|ie|y|s?es|s+e?|e)$", "", joined) or joined
+    return re.sub(r"(ies|ie|ys?|[es]+)$", "", joined) or joined
 
 
 @cache

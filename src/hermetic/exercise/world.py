@@ -11,19 +11,26 @@ from hermetic.config import PRIMARY
 from hermetic.database import observer
 from hermetic.database.rows import Row
 from hermetic.errors import HermeticError
-from hermetic.exercise import caches, filling, performing, preparing, seeding, tasks, words
+from hermetic.exercise import (
+    caches,
+    detaching,
+    filling,
+    performing,
+    preparing,
+    seeding,
+    tasks,
+    words,
+)
 from hermetic.exercise.binding import Binder
 from hermetic.exercise.inputs import Inputs
 from hermetic.exercise.reaching import Search, is_denial
 from hermetic.exercise.recipes import Recipe
 from hermetic.exercise.records import Reach, Seen, Subject
 from hermetic.exercise.seating import Seat, Seating, identity
-from hermetic.factories import source, values
-from hermetic.factories.store import literal
+from hermetic.factories import source
 from hermetic.jobs import queues
 from hermetic.jobs.handle import Jobs
 from hermetic.jobs.runner import Runner
-from hermetic.postgres.connection import Rejected, identifier
 from hermetic.sandbox import Sandbox
 from hermetic.scope import Scope
 
@@ -58,6 +65,7 @@ def open(sandbox: Sandbox, per_table: int) -> Iterator["World"]:
         sandbox.on_leave.append(world._forget)
         stack.callback(sandbox.on_leave.remove, world._forget)
         preparing.set_up(sandbox, world.exercise, stack)
+        world._open_sessions()
         yield world
 
 
@@ -82,7 +90,14 @@ class World:
         self.binder = Binder(seeded, who.actors)
         self._files = seeding.files(self.graph, seeded)
         self._caches = caches.find()
+        self._sessions: dict[int, Mapping[str, str]] = {}
         self._signed_in: dict[int, tuple[Row, Mapping[str, str]]] = {}
+
+    def _open_sessions(self) -> None:
+        """A session says nothing of the seat, so one serves every trial. `sign_in`'s token may."""
+        if self.sandbox.config.app and not self.exercise.sign_in:
+            with suppress(HermeticError):  # It comes again for the first call that needs one.
+                self._sessions = {at: self._sign_in(at)[1] for at in range(self.tenants)}
 
     def _forget(self, _: Scope) -> None:
         """A session may be among the rows that are about to be undone."""
@@ -118,35 +133,11 @@ class World:
                     self.seating.seat(self.seating.founded(*recipe.group), self.tenants)
                 self.seating.seat(self.seat_given(subject), self.tenants, strict=True)
                 if recipe.detached:
-                    self._detach(recipe)
+                    detaching.detach(self._store, self.graph, self.binder, self.cast, recipe)
                 yield
         finally:
             for clear in self._caches:
                 clear()
-
-    def _detach(self, recipe: Recipe) -> None:
-        """Point the children of the row in the path at its last sibling, or else delete them."""
-        *_, (_, bound) = sorted(recipe.bound(), key=lambda each: each[0][0] == "path")
-        target = self.catalog.tables[bound.table]
-        keys = [
-            (t, k) for t in self.binder.tables.values() for k in t.parents if k.target is target
-        ]
-        for tenant in range(self.tenants):
-            rows = filling.Rows(self.graph, tenant)[bound.table]
-            for table, key in keys if target not in self.cast.tables else ():
-                old, new = (
-                    [
-                        f"{identifier(own)} = {literal(values.encode(target.columns[to], row[to]))}"
-                        for own, to in key.pairs
-                    ]
-                    for row in (rows[bound.row], rows[-1 - bound.row])
-                )
-                for start in (
-                    f"update {table.sql} set {', '.join(new)}",
-                    f"delete from {table.sql}",
-                ):
-                    with suppress(Rejected):
-                        self._store.run(f"{start} where {' and '.join(old)}")
 
     def call(
         self,
@@ -207,7 +198,8 @@ class World:
             if not rows:  # An earlier call of this trial has deleted it.
                 return actor, {}
             actor = Row({name: at for at, name in enumerate(names)}, rows[0])
-            self._signed_in[tenant] = actor, app.of(self.sandbox).credentials(actor)
+            headers = self._sessions.get(tenant) or app.of(self.sandbox).credentials(actor)
+            self._signed_in[tenant] = actor, headers
         return self._signed_in[tenant]
 
     def owner(self, table: str, row: Any) -> int | None:
