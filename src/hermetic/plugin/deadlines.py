@@ -95,7 +95,7 @@ class Timer:
         files = (file.fileno(), dump.fileno(), self._stderr)
         self._board = watchdog.Board(*files[:2])
         self.cells = self._board.cells
-        before = signal.signal(watchdog.INTERRUPT, self._interrupt)
+        before = self._other_handler = signal.signal(watchdog.INTERRUPT, self._interrupt)
         undo(signal.signal, watchdog.INTERRUPT, before or signal.SIG_DFL)
         faulthandler.register(watchdog.DUMP, dump, all_threads=False)
         undo(faulthandler.unregister, watchdog.DUMP)
@@ -210,8 +210,10 @@ class Timer:
         if was:
             self.cells[RUNNING] = self.cells[SECONDS]
 
-    def _interrupt(self, _: int, frame: FrameType | None) -> None:
+    def _interrupt(self, number: int, frame: FrameType | None) -> None:
         __tracebackhide__ = True
+        if callable(self._other_handler):  # The seal hears of a refusal by the same signal.
+            self._other_handler(number, frame)
         cells = self.cells
         if not (self._board and cells[RUNNING] and cells[LATE] == cells[TURN]):
             return
