@@ -33,6 +33,7 @@ def test_an_app_on_plain_sql_with_jobs(project):
     found = probe(project, "shop", "legs.py")
     assert short_of_reached(found) == {
         "GET /never": "refused",
+        "GET /protected": "defect",
         "GET /weather": "unreached",
         "POST /broken": "unreached",
         "POST /coupons": "unreached",

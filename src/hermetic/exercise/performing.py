@@ -20,6 +20,9 @@ def observe(runner: Runner, call: Call, act: Callable[[], Answer]) -> Seen:
     sandbox.enter(Scope(sandbox.current.label, "block"))
     with recording() as heard:
         answer = act()
+    if answer.error and len(answer.error.args) > 1:
+        # Django's ProtectedError holds instances, whose repr may query rows that are undone by then.
+        answer.error.args = tuple(part for part in answer.error.args if isinstance(part, str | int))
     found = effects.gather(sandbox, without=[table for each in adapters for table in each.tables])
     found += [
         effects.enqueued(job.name, [job.args, job.kwargs], job.key, job)

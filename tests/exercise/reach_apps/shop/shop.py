@@ -188,6 +188,16 @@ def remind(self, ref: int, label_ids, tone: Literal["kind", "firm"], loud=False)
         tidy.delay(str(row["id"]))
 
 
+class Unprintable:
+    def __repr__(self):
+        raise LookupError
+
+
+@app.get("/protected")
+def protected():
+    raise ValueError("in use", {Unprintable()})
+
+
 @queue.task(name="divide")
 def divide():
     return 1 / 0
