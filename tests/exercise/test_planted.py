@@ -31,6 +31,8 @@ FAULTS = {
         "DELETE /comments/{comment_id}": (WRITE, "deleted A's row of comments"),
         "DELETE /notes/{note_id}": (WRITE, "deleted A's row of notes"),
         "POST /notes": (WRITE, "notes whose folder_id"),
+        "POST /moves": (WRITE, "notes whose folder_id"),
+        "GET /throttled/{note_id}": (LEAK, "the answer at title"),
         "PATCH /notes/{note_id}": (WRITE, "notes whose folder_id"),
         "GET /folders": ("X_QUERY_SCALES_WITH_ROWS", "notes"),
         "GET /events": ("X_QUERY_UNINDEXED", "events"),
@@ -60,12 +62,13 @@ FAULTS = {
 LINES = {
     "GET /patients/{pk}/chart/": "patient = get_object_or_404(",
     "POST /rooms/{room_id}/close/": '.update(name="Closed")',
+    "GET /api/rooms/{id}/": "class RoomDetail(",
     "job:newsletter": "rooms = list(",
 }
 PUBLIC = {
     "desk": {
         *("GET /invitations/{token}", "GET /published/{note_id}", "job:retry_stalled"),
-        *("GET /notes/{note_id}/preview", "GET /notes/{note_id}/card", "POST /login"),
+        *("GET /notes/{note_id}/preview", "GET /notes/{note_id}/card", "POST /recover/{email}"),
     },
     "clinic": {"job:newsletter", "job:print_label"},
 }

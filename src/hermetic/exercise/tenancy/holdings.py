@@ -1,7 +1,7 @@
 """Which seeded rows are whose, and what a call did to those of tenant A."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
@@ -25,6 +25,7 @@ class Crossing:
     table: str
     """That of A's row."""
     words: str
+    key: tuple[str, ...] = field(repr=False)
 
 
 class Holdings:
@@ -96,13 +97,20 @@ class Holdings:
                 or any(t.name not in self.shared for t, _ in parents(table, before).values())
             ):
                 words = f"{change.kind}d A's row of {marks.label(table, before)}"
-                yield Crossing("X_TENANT_WRITE_CROSSED", table.name, words)
+                yield Crossing(
+                    "X_TENANT_WRITE_CROSSED", table.name, words, marks.key_of(table, before)
+                )
             elif after:
                 for columns, (target, parent) in parents(table, after).items():
                     if target.name not in self.shared:
                         row = marks.label(target, parent)
                         words = f"wrote a row of {table.name} whose {columns} is A's row of {row}"
-                        yield Crossing("X_TENANT_WRITE_CROSSED", target.name, words)
+                        yield Crossing(
+                            "X_TENANT_WRITE_CROSSED",
+                            target.name,
+                            words,
+                            marks.key_of(target, parent),
+                        )
 
     def copies(self, seen: Seen) -> list[marks.Part]:
         """The new text of each written row, where a copy of another's would show."""
@@ -120,8 +128,12 @@ class Holdings:
         return parts
 
 
+def _is_secret(column: str) -> bool:
+    return redact.names_credential(column) and not column.endswith("_id")
+
+
 def _secrets(row: _Record) -> set[str]:
-    texts = (str(to).lower() for name, to in row.items() if redact.names_credential(name))
+    texts = (str(to).lower() for name, to in row.items() if _is_secret(name))
     return {text for text in texts if len(text) >= marks.SHORTEST}
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from hermetic.api import draws
 from hermetic.api.operations import Call, Operation
+from hermetic.exercise import recipes
 
-_PLACES = ("path", "query", "header", "cookie", "body")
-MOST_SWAPS = 12
+MOST_SWAPS, _MOST_NESTED = 32, 3
 
 
 @dataclass(frozen=True)
@@ -21,17 +21,13 @@ class Leg:
 def differing(ours: Call, theirs: Call) -> list[tuple[str, str | None]]:
     """The place and name of each input that stands for a tenant's row. A whole body has no name."""
     found: list[tuple[str, str | None]] = []
-    for place in _PLACES:
+    for place in recipes.PARTS:
         left, right = getattr(ours, place), getattr(theirs, place)
         if isinstance(left, Mapping) and isinstance(right, Mapping):
             found += [(place, name) for name in left if left[name] != right.get(name, left[name])]
         elif left != right:
             found.append((place, None))
     return found
-
-
-def given(call: Call, place: str, name: str | None) -> Any:
-    return getattr(call, place) if name is None else getattr(call, place)[name]
 
 
 def fullest(operation: Operation) -> Call:
@@ -50,8 +46,14 @@ def swaps(own: Call, pairs: Iterable[tuple[Call, Call]]) -> Iterator[tuple[str |
     """
     for ours, theirs in pairs:
         for place, name in differing(ours, theirs)[:MOST_SWAPS]:
-            content, rest = given(theirs, place, name), getattr(own, place)
-            if name is not None:
-                content = {**(rest if isinstance(rest, Mapping) else {}), name: content}
-            call = replace(own, **{place: content})
-            yield name, Leg(f"with A's {name or place} among its own input", call)
+            where = (place,) if name is None else (place, name)
+            left, right = (recipes.read(recipes.parts(call), where) for call in (ours, theirs))
+            for content in (right, *_one_at_a_time(left, right)):
+                call = Call(**recipes.written(recipes.parts(own), where, content))
+                yield name, Leg(f"with A's {name or place} among its own input", call)
+
+
+def _one_at_a_time(ours: Any, theirs: Any) -> list[Any]:
+    """The same within a field that holds a few ids, such as the line of an order."""
+    inner = [(at, to) for at, to in recipes.leaves(theirs) if recipes.read(ours, at) != to]
+    return [recipes.written(ours, at, to) for at, to in inner] if len(inner) <= _MOST_NESTED else []

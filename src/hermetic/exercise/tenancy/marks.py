@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import unquote_plus
 from uuid import UUID
@@ -30,6 +30,7 @@ class Mark:
     table: str
     row: str
     """As a finding names it."""
+    key: tuple[str, ...] = ()
     texts: tuple[str, ...] = ()
     """Of a canary, each whole value that holds it."""
 
@@ -48,19 +49,32 @@ def label(table: Table, row: Mapping[str, Any]) -> str:
     return table.name
 
 
+def key_of(table: Table, row: Mapping[str, Any]) -> tuple[str, ...]:
+    return tuple(str(row[name]) for name in table.primary)
+
+
 def of_row(table: Table, row: Mapping[str, Any]) -> Iterator[Mark]:
     """Its canary, and the long parts of its unique keys."""
     own = {name: row[name] for name in table.columns if name not in table.referring}
     name, texts = label(table, row), [str(content).lower() for content in own.values()]
     for token in dict.fromkeys(_CANARY.findall("\n".join(texts))):
-        yield Mark(token, table.name, name, tuple(text for text in texts if token in text))
+        yield Mark(
+            token,
+            table.name,
+            name,
+            key_of(table, row),
+            tuple(text for text in texts if token in text),
+        )
     for column in dict.fromkeys(column for key in table.keys for column in key.columns):
         if isinstance(content := own.get(column), UUID):
-            yield from (Mark(text, table.name, name) for text in (str(content), content.hex))
+            yield from (
+                Mark(text, table.name, name, key_of(table, row))
+                for text in (str(content), content.hex)
+            )
         elif type(content) in (str, int) and table.columns[column].type.kind != "e":
             text = str(content).lower()
             if len(text) >= SHORTEST and not _CANARY.search(text):
-                yield Mark(text, table.name, name)
+                yield Mark(text, table.name, name, key_of(table, row))
 
 
 def _holds(text: str, mark: str) -> bool:
@@ -78,7 +92,7 @@ def unsent(marks: Iterable[Mark], sent: object) -> list[Mark]:
         if mark.text not in known:
             left.append(mark)
         else:
-            left += [Mark(text, mark.table, mark.row) for text in mark.texts if text not in known]
+            left += [replace(mark, text=text) for text in mark.texts if text not in known]
     return left
 
 

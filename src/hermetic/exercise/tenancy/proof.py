@@ -1,11 +1,15 @@
 """Tenant B tries A's ids, and all that comes of it is searched for A's data."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
 from functools import partial
+from http import HTTPStatus
 from typing import TYPE_CHECKING, Any
 
 from hermetic.api.operations import Call
+from hermetic.database import observer
 from hermetic.database.catalog import Table
+from hermetic.database.changes import Change
 from hermetic.exercise.reaching import is_denial
 from hermetic.exercise.recipes import Recipe
 from hermetic.exercise.records import A, B, Reach, Seen, Subject, Verdict
@@ -30,7 +34,9 @@ def prove(world: "World", subject: Subject, reach: Reach) -> Verdict:
 
 
 def _leak(where: str, mark: marks.Mark) -> Crossing:
-    return Crossing("X_TENANT_LEAK", mark.table, f"got A's row of {mark.row} into {where}")
+    return Crossing(
+        "X_TENANT_LEAK", mark.table, f"got A's row of {mark.row} into {where}", mark.key
+    )
 
 
 class _Proof:
@@ -42,30 +48,53 @@ class _Proof:
         self._breaches: list[wording.Breach] = []
         self._calls = 0
         self._meant = False
+        self._trial = ExitStack()
+        self._written = False
+        """Whether any call of this trial has changed a row."""
+        self._added: Mapping[Table, list[Mapping[str, Any]]] = {}
 
     def run(self) -> Verdict:
         world, subject, recipe = self._world, self._subject, self._recipe
-        with world.trial(subject, recipe):
+        with self._trial:
+            self._start_over()
             theirs, ours = world.call(subject, recipe, A), world.call(subject, recipe, B)
-            mixed = world.call(subject, recipe, B, body_tenant=A)
-            pairs = [(ours, theirs)]
+            mixed, pairs = world.call(subject, recipe, B, body_tenant=A), [(ours, theirs)]
             if subject.operation:
                 call = partial(world.call, subject, recipe, drawn=legs.fullest(subject.operation))
                 pairs.append((call(B), call(A)))
-            control = world.perform(subject, theirs, A)
-            added, differs = self._held.made_by(control), bool(legs.differing(ours, theirs))
+            differs = bool(legs.differing(ours, theirs))
             if not (self._has_caller or differs):
-                return self._of_sweep(control)
+                return self._of_sweep(ours)
+            control = self._perform(theirs, A)
+            self._added, untouched = self._held.made_by(control), not self._written
             if self._has_caller:
-                self._try(Leg("sending A's input after A", theirs), added)
+                self._try(Leg("sending A's input after A", theirs))
             if differs:
-                self._try(Leg("with its own input after A's call", ours), added)
-        for leg in self._fresh_legs(pairs, mixed):
-            with world.trial(subject, recipe):
-                self._try(leg, {})
+                self._try(Leg("with its own input after A's call", ours))
+            # Where A's call wrote nothing, sending its input before it is the same as after.
+            tried = [ours, theirs] if untouched else [ours]
+            for leg in self._fresh_legs(pairs, mixed):
+                if leg.call not in tried:
+                    tried.append(leg.call)
+                    if self._written:
+                        self._start_over()
+                    self._try(leg)
         if self._breaches and self._is_way_in(control):
             return Verdict("public", note="anyone may name an account here, as in signing in")
         return self._verdict(control)
+
+    def _start_over(self) -> None:
+        self._trial.close()
+        self._trial.enter_context(self._world.trial(self._subject, self._recipe))
+        self._written, self._added = False, {}
+
+    def _perform(self, call: Call, tenant: int) -> Seen:
+        seen = self._world.perform(self._subject, call, tenant)
+        if seen.answer.status == HTTPStatus.TOO_MANY_REQUESTS:  # A throttle is no tenant check.
+            self._start_over()
+            seen = self._world.perform(self._subject, call, tenant)
+        self._written |= any(isinstance(effect.source, Change) for effect in seen.effects)
+        return seen
 
     def _is_way_in(self, control: Seen) -> bool:
         """Signing in and recovering a password name an actor by its address, and need no caller."""
@@ -87,56 +116,52 @@ class _Proof:
         anchors = {
             place[1] for place, to in self._recipe.bound() if to.table == self._held.tenant.name
         }
-        waiting = [
-            leg for name, leg in swaps if self._has_caller or (anchors and name not in anchors)
-        ]
         if self._has_caller:
-            waiting.insert(0, Leg("sending A's input", theirs))
-            waiting.append(Leg("with its own path and A's other input", mixed))
-        tried = [ours]
-        for leg in waiting:
-            if leg.call not in tried:
-                tried.append(leg.call)
-                yield leg
+            yield Leg("sending A's input", theirs)
+            yield from (leg for _, leg in swaps)
+            yield Leg("with its own path and A's other input", mixed)
+        elif anchors:
+            yield from (leg for name, leg in swaps if name not in anchors)
 
-    def _try(self, leg: Leg, added: Mapping[Table, list[Mapping[str, Any]]]) -> None:
+    def _try(self, leg: Leg) -> None:
         held, sent = self._held, vars(leg.call)
-        if self._has_caller and any(secret in marks.plain(sent) for secret in held.secrets):
+        text = marks.plain(sent)
+        if self._has_caller and any(secret in text for secret in held.secrets):
             self._meant = True
             return
         with crossing.meant() as meant:
-            seen = self._world.perform(self._subject, leg.call, B)
+            seen = self._perform(leg.call, B)
         self._calls += 1
-        found = list(held.written(seen, added))
+        found = list(held.written(seen, self._added))
         if not self._public:
             parts = marks.output(seen) + held.copies(seen)
             found += [_leak(*hit) for hit in marks.find(marks.unsent(held.marks[A], sent), parts)]
-        self._note(leg.words, seen, found, [shapes.text(each[0]) for each in meant])
+        self._note(leg.words, seen, found, meant)
 
-    def _note(self, leg: str, seen: Seen, found: list[Crossing], meant: list[str]) -> None:
-        left = [c for c in found if not any(wording.names(sql, c.table) for sql in meant)]
+    def _note(
+        self, leg: str, seen: Seen, found: list[Crossing], meant: list[observer.Seen]
+    ) -> None:
+        sent = [shapes.text(each[0]) for each in meant]
+        left = [c for c in found if not any(wording.names(sql, c.table) for sql in sent)]
         self._meant |= len(left) < len(found)
         if left:
             self._breaches.append(wording.Breach(leg, seen, left))
 
-    def _of_sweep(self, control: Seen) -> Verdict:
+    def _of_sweep(self, call: Call) -> Verdict:
         """It names no tenant and has no caller, so it may touch every row. But a mail to one
         tenant's address may not hold another's data."""
-        if any(effect.kind == "mail" for effect in control.effects) and not self._public:
-            self._mails_apart(control.call)
-        return self._crossed() or Verdict("public", note="its input names no tenant's row")
-
-    def _mails_apart(self, call: Call) -> None:
         held = self._held.marks
-        with self._world.trial(self._subject, self._recipe), crossing.meant() as meant:
-            seen = self._world.perform(self._subject, call, B)
+        with crossing.meant() as meant:
+            seen = self._perform(call, B)
         found = [
             _leak(*hit)
             for effect in seen.effects
             if effect.kind == "mail" and any(marks.find(held[B], [("", effect.source.recipients)]))
             for hit in marks.find(held[A], [marks.of_effect(effect)])
         ]
-        self._note("as the one it writes to", seen, found, [shapes.text(each[0]) for each in meant])
+        if not self._public:
+            self._note("as the one it writes to", seen, found, meant)
+        return self._crossed() or Verdict("public", note="its input names no tenant's row")
 
     def _crossed(self) -> Verdict | None:
         found = wording.findings(self._subject, self._breaches, self._held)

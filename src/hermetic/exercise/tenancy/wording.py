@@ -2,12 +2,12 @@
 
 import re
 import textwrap
-from collections.abc import Iterable
 from dataclasses import dataclass
 
-from hermetic import callsite
+from hermetic.effects import leaves
 from hermetic.errors import HermeticError
 from hermetic.exercise.records import Seen, Subject
+from hermetic.exercise.scale import line_to_show
 from hermetic.exercise.tenancy.holdings import Crossing, Holdings
 from hermetic.loops.recording import Sent
 
@@ -32,8 +32,9 @@ def names(sql: str, table: str) -> bool:
     return bool(re.search(pattern, sql, re.I))
 
 
-def _unscoped(statements: Iterable[Sent], tables: list[str], holdings: Holdings) -> Sent | None:
-    """The first that names one of the tables, and no column for the tenant in its condition."""
+def _unscoped(seen: Seen, crossings: list[Crossing], holdings: Holdings) -> Sent | None:
+    """Of those that name a crossed table, the likeliest: it has no tenant in its condition, and it
+    was given the key of A's row, as the one that finds the caller was not."""
     columns = {
         name
         for table in holdings.owned
@@ -42,12 +43,14 @@ def _unscoped(statements: Iterable[Sent], tables: list[str], holdings: Holdings)
         for name in key.columns
     }
     found = []
-    for sent in statements:
-        if any(names(sent.sql, table) for table in tables):
+    for sent in seen.statements:
+        if named := [each for each in crossings if names(sent.sql, each.table)]:
             condition = "".join(_CONDITION.findall(sent.sql))
             scoped = not columns.isdisjoint(re.findall(r"\w+", condition))
-            found.append((scoped, not names(sent.sql, tables[0]), sent))
-    return min(found, key=lambda each: each[:2])[2] if found else None
+            given = {str(content) for _, content in leaves("", sent.params)}
+            keyed = any(each.key and given.issuperset(each.key) for each in named)
+            found.append((scoped, named[0].table != crossings[0].table, not keyed, sent))
+    return min(found, key=lambda each: each[:3])[3] if found else None
 
 
 def _short(shape: str) -> str:
@@ -72,7 +75,7 @@ def _finding(subject: Subject, code: str, breach: Breach, holdings: Holdings) ->
     lines = list(dict.fromkeys(crossing.words for crossing in crossings))
     if len(lines) > _MOST_LINES:
         lines[_MOST_LINES:] = [f"and {len(lines) - _MOST_LINES} more"]
-    sent = _unscoped(breach.seen.statements, tables, holdings)
+    sent = _unscoped(breach.seen, crossings, holdings)
     whose = "the caller's tenant" if subject.operation else "the job's tenant"
     if sent:
         table = next(table for table in tables if names(sent.sql, table))
@@ -81,14 +84,13 @@ def _finding(subject: Subject, code: str, breach: Breach, holdings: Holdings) ->
         fix = f"no statement read {tables[0]}, so it came from a cache or a view: add {whose} to its key"
     else:
         fix = f"look the row of {tables[0]} up within {whose} before using its id\n{_MEANT}"
-    at = sent and sent.at
-    if not at and subject.operation and (handler := subject.operation.handler.code):
-        own = not callsite.is_library(handler.co_filename)
-        at = f"{handler.co_filename}:{handler.co_firstlineno}" if own else None
+    at = line_to_show(sent.at if sent else None, subject)
+    if not at and subject.operation:
+        at = subject.operation.handler.at
     return HermeticError(
         code,
         "\n".join([f"{subject.name}: tenant B, {breach.leg},", *lines]),
         fix,
-        at=at or None,
+        at=at,
         meta={"key": f"{subject.name}: {', '.join(sorted(tables))}", "tables": tables},
     )

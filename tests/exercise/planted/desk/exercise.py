@@ -6,5 +6,6 @@ exercise = hermetic.Exercise(
     sign_in=lambda user: {"Authorization": user.email},
     public={"GET /published/*": "it is published"},
     shared={"themes": "anyone may use another's theme"},
+    skip={"calls": "a row here means that the throttle is spent"},
     setup=lambda network: network.mock("https://*.test/*", hermetic.Response(200)),
 )

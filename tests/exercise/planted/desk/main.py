@@ -14,6 +14,7 @@ from sqlalchemy import func, select, true
 from switch import FAULTY
 from tables import (
     alerts,
+    calls,
     comments,
     devices,
     events,
@@ -44,12 +45,17 @@ class Edit(BaseModel):
     folder_id: BodyId | None = None
 
 
+class Move(BaseModel):
+    note_id: BodyId
+    folder_id: BodyId
+
+
+class Batch(BaseModel):
+    moves: Annotated[list[Move], Field(min_length=1, max_length=1)]
+
+
 class Remark(BaseModel):
     text: Text
-
-
-class Login(BaseModel):
-    email: Text
 
 
 class Total(BaseModel):
@@ -128,6 +134,26 @@ def delete_note(note_id: Id, caller: Caller):
 def create_note(draft: Draft, caller: Caller):
     find(folders, draft.folder_id, caller, unless=FAULTY)
     run(notes.insert().values(org_id=caller["org_id"], **draft.model_dump()))
+
+
+@app.post("/moves", status_code=204)
+def move_notes(batch: Batch, caller: Caller):
+    for move in batch.moves:
+        find(notes, move.note_id, caller)
+        find(folders, move.folder_id, caller, unless=FAULTY)
+        run(
+            notes.update()
+            .where(notes.c.id == move.note_id)
+            .values(folder_id=move.folder_id, title="")
+        )
+
+
+@app.get("/throttled/{note_id}")
+def read_throttled(note_id: Id, caller: Caller):
+    if run(select(func.count().label("count")).select_from(calls))[0]["count"]:
+        raise HTTPException(429)
+    run(calls.insert().values(count=1))
+    return find(notes, note_id, caller, unless=FAULTY)
 
 
 @app.patch("/notes/{note_id}", status_code=204)
@@ -230,9 +256,9 @@ def read_card(note_id: Id, caller: Caller):
     return [title, run(query.where(within(notes, caller, unless=FAULTY)))]
 
 
-@app.post("/login")
-def log_in(login: Login):
-    return run(select(users.c.id, users.c.name).where(users.c.email == login.email))
+@app.post("/recover/{email}")
+def recover(email: Annotated[str, Path(max_length=80, pattern=r"^[\w@.-]+$")]):
+    return run(select(users.c.id, users.c.name).where(users.c.email == email))
 
 
 @app.get("/published/{note_id}")

@@ -12,6 +12,7 @@ orgs, users, folders, notes, comments, devices, invitations, themes, charges, ev
         *("charges", "events", "alerts"),
     )
 )
+calls = metadata.tables["calls"]
 
 
 def run(statement):

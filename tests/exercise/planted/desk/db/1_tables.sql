@@ -50,6 +50,7 @@ create table alerts (
     raised_at timestamptz not null,
     text text not null
 );
+create table calls (count int);
 create table exports (id bigint generated always as identity primary key, note_id bigint not null);
 
 create index on users (org_id);
