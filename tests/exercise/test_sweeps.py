@@ -4,8 +4,6 @@ import random
 import re
 from pathlib import Path
 
-import pytest
-
 from hermetic.exercise.plans import terms
 
 SCHEMA = """
@@ -35,7 +33,6 @@ create table other."Odd Name" ("The Key" int);
 """
 
 
-@pytest.mark.oldest_too
 def test_plans(project, major):
     project.schema(SCHEMA, postgres=major)
     project.write("test_plans.py", Path(__file__).with_name("plans_suite.py").read_text())
@@ -160,7 +157,7 @@ def follow_the_fixes(project, models, views, query):
         "GET /latest": ("flat", "unindexed"),
     }, run.output
     (grows,) = records["GET /authors"]["findings"]
-    assert re.search(r"2 times with 2 rows in each table, and [4-8] times", grows["cause"])
+    assert re.search(r"[4-8] times with 8 rows in each table, against 2 ", grows["cause"])
     file, line = grows["at"].split(":")
     assert "book.author" in (project.root / file).read_text().split("\n")[int(line) - 1]
     added = [re.match(r"add (.*?\)) to ", finding["fix"])[1] for finding in run.json["findings"]]

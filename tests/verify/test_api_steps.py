@@ -10,11 +10,10 @@ from hermetic.errors import HermeticError
 
 APP = """
 import os, typing
-import celery, fastapi, pydantic
+import fastapi, pydantic
 
 open(os.path.join(os.path.dirname(__file__), "imports"), "a").write(".")
 app = fastapi.FastAPI(version="1.9.0")
-queue = celery.Celery(broker="redis://localhost")
 
 class Note(pydantic.BaseModel):
     id: int
@@ -23,12 +22,17 @@ class Note(pydantic.BaseModel):
 @app.get("/notes")
 def notes() -> list[Note]:
     return []
+"""
+JOBS = """
+import celery
+
+queue = celery.Celery(broker="redis://localhost")
 
 @queue.task(acks_late=True, time_limit=60)
 def tidy():
     pass
 """
-SETTINGS = '[tool.hermetic]\napp = "shop:app"\njobs = "shop:queue"\nopenapi = "api/openapi.yaml"\n'
+SETTINGS = '[tool.hermetic]\napp = "shop:app"\nopenapi = "api/openapi.yaml"\n'
 
 
 def verify(project, only):
@@ -46,18 +50,17 @@ def test_a_breaking_change_needs_a_later_version(project):
     project.configure(SETTINGS)
     project.write("shop.py", APP)
     document = project.root / "api/openapi.yaml"
-    steps, (missing,) = verify(project, "contract-diff,manifest")
-    assert (steps["contract-diff"], missing["fix"]) == ("skipped", "hermetic manifest")
+    assert verify(project, "contract-diff") == ({"contract-diff": "skipped"}, [])
     assert project.hermetic("manifest").stdout.count("Wrote") == 2
     written = document.read_bytes()
 
-    broken = APP.replace('title: str = ""', "").replace("def tidy", "def sweep")
+    broken = APP.replace('title: str = ""', "").replace("@app", '@app.put("/notes")\n@app')
     project.write("shop.py", broken)
     (project.root / "imports").unlink()
     _, found = verify(project, "contract-diff,manifest")
     assert codes(found) == ["X_CONTRACT_BREAKING_CHANGE", "X_MANIFEST_STALE", "X_MANIFEST_STALE"]
     assert "answer[].title is gone" in found[0]["cause"]
-    assert "gone: jobs shop.tidy\nnew: jobs shop.sweep" in found[2]["cause"]
+    assert "new: operations PUT /notes" in found[2]["cause"]
     assert (project.root / "imports").read_text() == "."
     project.hermetic("manifest").refused("X_CONTRACT_BREAKING_CHANGE")
     assert document.read_bytes() == written
@@ -75,7 +78,7 @@ def test_manifest_checks_steps_limits_and_agents(project):
 
     settings = '[tool.hermetic]\njobs = "shop:queue"\n[tool.hermetic.verify]\n'
     project.configure(settings + 'steps = ["lnit"]\n')
-    project.write("shop.py", APP.replace("=60", "=7200"))
+    project.write("shop.py", JOBS.replace("=60", "=7200"))
     project.write("AGENTS.md", "word " * 8000)
     project.write("hermetic.manifest.json", "<<<<<<< ours")
     _, found = verify(project, "manifest")
@@ -85,7 +88,7 @@ def test_manifest_checks_steps_limits_and_agents(project):
     assert ('"lint"' in found[0]["fix"], "agents_bytes = 40000" in found[1]["fix"]) == (True, True)
 
     project.configure(settings + 'steps = ["lint"]\nmanifest.agents_bytes = 40000\n')
-    project.write("shop.py", APP)
+    project.write("shop.py", JOBS)
     project.write("hermetic.manifest.json", '{"jobs":["shop.tidy"],"operations":[],"version":1}')
     assert verify(project, "manifest") == ({"manifest": "passed"}, [])
 

@@ -60,8 +60,8 @@ def judge(subject: Subject, at_2: Counts, at_8: Counts) -> Verdict:
             findings.append(
                 HermeticError(
                     "X_QUERY_SCALES_WITH_ROWS",
-                    f"this ran {fewer} times with 2 rows in each table, and {more['count']} times "
-                    f"with 8:\n{more['shown']}",
+                    f"this ran {more['count']} times with 8 rows in each table, against {fewer} "
+                    f"with 2:\n{more['shown']}",
                     more["fix"],
                     at=line_to_show(more["at"], subject),
                     meta={"key": _key(shape, more["fix"]), "shape": shape},
@@ -71,7 +71,7 @@ def judge(subject: Subject, at_2: Counts, at_8: Counts) -> Verdict:
     return Verdict(
         "grows" if findings else "flat",
         findings,
-        "{} statements with 2 rows, {} with 8".format(*totals),
+        "statements: {} with 2 rows, {} with 8".format(*totals),
         {"at_2": totals[0], "at_8": totals[1]},
     )
 

@@ -101,7 +101,7 @@ def prove(world: "World", subject: Subject, reach: Reach) -> Verdict:
     planned = len({sent.shape for sent, found in results if found is not None})
     unplanned = len({sent.shape for sent, found in results if found is None})
     status = "unindexed" if findings else "unproven" if unplanned and not planned else "indexed"
-    note = f"{planned} statements planned" + (f", {unplanned} unplannable" if unplanned else "")
+    note = f"statements: {planned} planned" + (f", {unplanned} unplannable" if unplanned else "")
     return Verdict(status, [*findings.values()], note, {"planned": planned, "unplanned": unplanned})
 
 
