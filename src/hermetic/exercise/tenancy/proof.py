@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Any
@@ -10,6 +11,7 @@ from hermetic.api.operations import Call
 from hermetic.database import observer
 from hermetic.database.catalog import Table
 from hermetic.database.changes import Change
+from hermetic.effects import Effect
 from hermetic.exercise.reaching import is_denial
 from hermetic.exercise.recipes import Recipe
 from hermetic.exercise.records import A, B, Reach, Seen, Subject, Verdict
@@ -114,14 +116,14 @@ class _Proof:
         ours, theirs = pairs[0]
         swaps = list(legs.swaps(ours, pairs))
         anchors = {
-            place[1] for place, to in self._recipe.bound() if to.table == self._held.tenant.name
+            place[1:2] for place, to in self._recipe.bound() if to.table == self._held.tenant.name
         }
         if self._has_caller:
             yield Leg("sending A's input", theirs)
             yield from (leg for _, leg in swaps)
             yield Leg("with its own path and A's other input", mixed)
         elif anchors:
-            yield from (leg for name, leg in swaps if name not in anchors)
+            yield from (leg for name, leg in swaps if (name,) not in anchors)
 
     def _try(self, leg: Leg) -> None:
         held, sent = self._held, vars(leg.call)
@@ -134,9 +136,17 @@ class _Proof:
         self._calls += 1
         found = list(held.written(seen, self._added))
         if not self._public:
-            parts = marks.output(seen) + held.copies(seen)
+            leaving = [effect for effect in seen.effects if not self._goes_to_a(effect, text)]
+            parts = marks.output(replace(seen, effects=leaving)) + held.copies(seen)
             found += [_leak(*hit) for hit in marks.find(marks.unsent(held.marks[A], sent), parts)]
         self._note(leg.words, seen, found, meant)
+
+    def _goes_to_a(self, effect: Effect, sent: str) -> bool:
+        """A mail to an address of A's that B has named, such as an invitation, tells B nothing."""
+        return effect.kind == "mail" and all(
+            address.lower() in sent and any(marks.find(self._held.marks[A], [("", address)]))
+            for address in effect.source.recipients
+        )
 
     def _note(
         self, leg: str, seen: Seen, found: list[Crossing], meant: list[observer.Seen]

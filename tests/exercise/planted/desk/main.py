@@ -32,6 +32,7 @@ app = FastAPI()
 Id = Annotated[int, Path(ge=1, le=10**9)]
 BodyId = Annotated[int, Field(ge=1, le=10**9)]
 Text = Annotated[str, Field(min_length=1, max_length=80, pattern=r"^[ -~]+$")]
+Address = Annotated[str, Path(max_length=80, pattern=r"^[\w@.-]+$")]
 Word = Annotated[str, Path(max_length=80, pattern=r"^[\w -]+$")]
 
 
@@ -79,6 +80,13 @@ def find(table, key, caller, *, unless=False):
     for row in run(select(table).where(table.c.id == key, within(table, caller, unless=unless))):
         return row
     raise HTTPException(404)
+
+
+def send(address, text):
+    message = EmailMessage()
+    message.set_content(text, cte="base64")
+    with smtplib.SMTP("mail.test") as server:
+        server.send_message(message, "desk@desk.test", [address])
 
 
 @app.get("/notes/{note_id}")
@@ -178,10 +186,7 @@ def download_note(note_id: Id, caller: Caller):
 
 @app.post("/notes/{note_id}/mail", status_code=204)
 def mail_note(note_id: Id, caller: Caller):
-    message = EmailMessage()
-    message.set_content(find(notes, note_id, caller, unless=FAULTY)["title"], cte="base64")
-    with smtplib.SMTP("mail.test") as server:
-        server.send_message(message, "desk@desk.test", [caller["email"]])
+    send(caller["email"], find(notes, note_id, caller, unless=FAULTY)["title"])
 
 
 @app.post("/notes/{note_id}/translate", status_code=204)
@@ -257,8 +262,14 @@ def read_card(note_id: Id, caller: Caller):
 
 
 @app.post("/recover/{email}")
-def recover(email: Annotated[str, Path(max_length=80, pattern=r"^[\w@.-]+$")]):
+def recover(email: Address):
     return run(select(users.c.id, users.c.name).where(users.c.email == email))
+
+
+@app.post("/invite/{email}", status_code=204)
+def invite(email: Address, caller: Caller):
+    for user in run(select(users).where(users.c.email == email)):
+        send(email, f"Hello, {user['name']}.")
 
 
 @app.get("/published/{note_id}")
