@@ -33,3 +33,11 @@ def append(path: str, content: bytes, flags: int = 0) -> None:
         write(path, content, os.O_APPEND | flags)
     except OSError:
         return  # The run that would read it is over.
+
+
+def exit_at_once() -> None:
+    """As an exit would, but without waiting for the threads that an app has left running."""
+    import atexit
+
+    atexit._run_exitfuncs()
+    os._exit(0)

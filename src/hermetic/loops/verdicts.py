@@ -1,5 +1,6 @@
 """Find statements of one shape that one loop sent, and say how to send one instead."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from operator import itemgetter
@@ -9,6 +10,8 @@ from hermetic.errors import HermeticError
 from hermetic.loops import shapes, source
 
 THRESHOLD = 5
+# With a filter of its own, an exists() or count() is not answered from rows that were loaded eagerly.
+_ASKS_ONLY = re.compile(r"select (\? as |count\(|exists ?\()", re.I)
 
 EagerLoads = Callable[[str, Sequence[str]], Iterable[tuple[str, str, str]]]
 """From a table and the columns it is looked up by: each relation's own table, name and fix."""
@@ -81,7 +84,8 @@ def _read_before(statements: Sequence[Seen], shape: str, stack: Stack) -> list[s
 
 def _reading_at_once(shape: str, stack: Stack, before: list[str], eager_loads: EagerLoads) -> str:
     columns = shapes.lookups(shape)
-    relations = list(eager_loads(shapes.tables(shape)[0], columns))
+    filtered = len(columns) > 1 and _ASKS_ONLY.match(shape)
+    relations = [] if filtered else list(eager_loads(shapes.tables(shape)[0], columns))
     # Two keys may lead to one table. The calling line tends to name the one that was followed.
     words = source.words(stack)
     for among in ([each for each in relations if each[1] in words], relations):

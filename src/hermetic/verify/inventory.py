@@ -3,9 +3,7 @@
 As a script it loads the app in a sandbox, and writes that to the file that it is given.
 """
 
-import atexit
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -14,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from hermetic import config as configuration
-from hermetic import layout
+from hermetic import layout, system
 from hermetic.config import Config
 from hermetic.errors import HermeticError, tail
 from hermetic.verify.step import Context, Facts
@@ -90,9 +88,7 @@ def _main(file: Path) -> None:
     except HermeticError as error:
         found = {"error": error.finding()}
     file.write_text(json.dumps(found, default=str))
-    # As an exit would, but without waiting for the threads that an app has left running.
-    atexit._run_exitfuncs()
-    os._exit(0)
+    system.exit_at_once()
 
 
 if __name__ == "__main__":
