@@ -64,7 +64,9 @@ def run(options: argparse.Namespace) -> Result:
 @contextmanager
 def _progress() -> "Iterator[Watcher]":
     if not sys.stderr.isatty():
-        yield lambda *_: None
+        from hermetic.exercise.dealer import WAITING
+
+        yield lambda _, __, on: print("hermetic:", *on, file=sys.stderr) if WAITING in on else None
         return
     from rich import progress
     from rich.console import Console

@@ -22,6 +22,7 @@ from hermetic.exercise.results import PROOFS, WHOLE_APP, Finding, Pass, Record
 from hermetic.parallel import machine, pace, slots, width
 
 RUNS = 16
+WAITING = "waiting for other runs on this machine"
 SUBJECTS_EACH = 15
 """Fewer would not repay a worker's start."""
 _SECONDS = 60
@@ -45,12 +46,9 @@ class Wish:
 def run(config: Config, wish: Wish, watcher: Watcher) -> Pass:
     for secret in redact.in_environment().values():
         redact.remember(secret)
-    started = time.monotonic()
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="hermetic-exercise-"))
-        result = _Dealer(config, wish, Path(folder), stack).run(watcher)
-    result.ms = round((time.monotonic() - started) * 1000)
-    return result
+        return _Dealer(config, wish, Path(folder), stack).run(watcher)
 
 
 def choose(pattern: str | None, names: list[str]) -> list[str]:
@@ -87,9 +85,10 @@ class _Dealer:
 
     def run(self, watcher: Watcher) -> Pass:
         def waiting() -> None:
-            watcher(0, 0, ["waiting for other runs on this machine"])
+            watcher(0, 0, [WAITING])
 
         self._stack.enter_context(closing(slots.wait(1, self._size, self._budget, waiting)))
+        started = time.monotonic()
         self._stack.callback(self._kill)
         self._start()
         self._pass.workers = 1
@@ -113,6 +112,7 @@ class _Dealer:
             worker.close()
             self._crew.remove(worker)
         self._pass.records = list(self._records.values())
+        self._pass.ms = round((time.monotonic() - started) * 1000)
         return self._pass
 
     @property

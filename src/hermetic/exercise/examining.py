@@ -13,6 +13,7 @@ from hermetic.errors import HermeticError
 from hermetic.exercise import contracts, crashes, plans, scale, tenancy
 from hermetic.exercise.records import A, Reach, Seen, Subject, Verdict
 from hermetic.exercise.results import Finding, Record
+from hermetic.loops import shapes
 
 if TYPE_CHECKING:
     from hermetic.exercise.world import World
@@ -41,6 +42,8 @@ class Examination:
             return
         if reach.outcome in ("reached", "defect") and subject.operation:
             self._prove("contract", lambda: contracts.fuzz(world, subject, reach, runs))
+            if any(finding.code == "X_CONTRACT_DEFECT" for finding in record.findings):
+                record.verdicts["contract"] = "defect"
         if reach.outcome != "refused":
             self._prove("tenant", lambda: tenancy.prove(world, subject, reach))
         if reach.outcome == "reached":
@@ -78,14 +81,16 @@ class Examination:
     def _note_reach(self, reach: Reach) -> None:
         record = self._record
         record.outcome = reach.outcome
-        self._add("reach", reach.findings)
+        # One that was reached may have crashed on legal input on the way there.
+        self._add("contract" if reach.outcome == "reached" else "reach", reach.findings)
         if reach.outcome == "off":
             record.notes["reach"] = getattr(
                 self._world.exercise.override(record.name), "reason", ""
             )
         if seen := reach.seen:
             record.status = seen.answer.status if self._subject.operation else None
-            record.statements = len(seen.statements)
+            # What a driver asks on its first connection depends on which worker this is.
+            record.statements = sum(bool(shapes.tables(sent.shape)) for sent in seen.statements)
             record.effects = dict(sorted(Counter(each.label for each in seen.effects).items()))
 
     def _call_anonymously(self, recipe: Any, signed_in: Seen) -> None:

@@ -17,7 +17,7 @@ _COLUMNS = {
     "scale": "No more statements with more rows",
     "plans": "An index serves each statement",
 }
-_OPEN = 4
+_OPEN, _GIST = 4, 200
 
 
 class _Html(str):
@@ -114,11 +114,12 @@ class _Page:
     def _card(self, group: Group, is_open: bool) -> _Html:
         first, *others = group
         known = self._report.judged.known
+        gist = first.cause.removeprefix(first.subject.removeprefix("job:")).lstrip(": ")
         summary = _tag(
             "summary",
             _tag("code", first.code, class_="known" if first in known else "bad"),
             _tag("b", first.subject, f" and {len(others)} more" * bool(others)),
-            _tag("span", first.cause.partition("\n")[0], class_="dim"),
+            _tag("span", gist[:_GIST], class_="dim"),
         )
         more = [_tag("details", _tag("summary", f.subject), self._facts(f)) for f in others]
         also = _tag("div", _tag("p", "Also on", class_="dim"), *more, class_="also") if more else ""
