@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from hermetic import config
-from hermetic.cli.result import Result, project
+from hermetic.cli.result import Result, count, project
 from hermetic.errors import HermeticError
 
 if TYPE_CHECKING:
@@ -31,16 +31,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> Result:
     from hermetic import outputs
-    from hermetic.cli.test import _count
     from hermetic.exercise import baseline, dealer, passing
 
     settings = project()
     if options.seed is not None:
         settings = replace(settings, seed=config.seed("--seed", options.seed))
     workers = (
-        None if options.workers is None else _count("--workers", options.workers, _MOST_WORKERS)
+        None if options.workers is None else count("--workers", options.workers, _MOST_WORKERS)
     )
-    runs = dealer.RUNS if options.runs is None else _count("--runs", options.runs, _MOST_RUNS)
+    runs = dealer.RUNS if options.runs is None else count("--runs", options.runs, _MOST_RUNS)
     if options.accept is not None and not options.accept.strip():
         fix = 'hermetic exercise --accept "known when the gate was turned on"'
         raise HermeticError("X_USAGE", "--accept needs the reason that the findings may stay", fix)

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -47,3 +48,10 @@ def project() -> config.Config:
         cause = "no pyproject.toml here or above has a [tool.hermetic] table"
         raise HermeticError("X_CONFIG_INVALID", cause, "hermetic init")
     return found
+
+
+def count(option: str, given: str, most: int) -> int:
+    if not (re.fullmatch(r"[0-9]{1,9}", given) and 1 <= int(given) <= most):
+        cause = f"{option} must be a number from 1 to {most}, not {given!r}"
+        raise HermeticError("X_CONFIG_INVALID", cause, f"write {option} 2")
+    return int(given)

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from hermetic import config
-from hermetic.cli.result import Result, project
+from hermetic.cli.result import Result, count, project
 from hermetic.config import TEST_TYPES
 from hermetic.errors import HermeticError, nearest
 
@@ -49,7 +49,7 @@ def run(options: argparse.Namespace) -> Result:
     settings = project()
     if options.seed is not None:
         settings = replace(settings, seed=config.seed("--seed", options.seed))
-    rounds = _count("--repeat", options.repeat, _MOST_ROUNDS)
+    rounds = count("--repeat", options.repeat, _MOST_ROUNDS)
     _check_type(options.type)
     pace.given()
     given = ["--keep-db", *options.passed_on] if options.keep_db else [*options.passed_on]
@@ -92,7 +92,7 @@ def _leased(
     words = [*given, *os.environ.get("PYTEST_ADDOPTS", "").split()]
     has_own = not options.replay and any(map(_OWN_WIDTH.fullmatch, words))
     if options.workers is not None:
-        chosen = width.Width(_count("--workers", options.workers, _MOST_WORKERS), "--workers")
+        chosen = width.Width(count("--workers", options.workers, _MOST_WORKERS), "--workers")
     elif has_own:
         chosen = width.Width(width.capacity(budget, size), "")
     else:
@@ -149,10 +149,3 @@ def _check_type(kind: str | None) -> None:
         meant = f"-- {shlex.quote(kind)}" if kind and is_path else nearest(kind, _TYPES)
         cause = f'"{kind}" is not a type of test: {", ".join(_TYPES)}'
         raise HermeticError("X_CONFIG_INVALID", cause, f"hermetic test {meant}")
-
-
-def _count(option: str, given: str, most: int) -> int:
-    if not (re.fullmatch(r"[0-9]{1,9}", given) and 1 <= int(given) <= most):
-        cause = f"{option} must be a number from 1 to {most}, not {given!r}"
-        raise HermeticError("X_CONFIG_INVALID", cause, f"hermetic test {option} 2")
-    return int(given)
