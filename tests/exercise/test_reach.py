@@ -6,10 +6,11 @@ import shutil
 import sys
 from pathlib import Path
 
+import argon2
 import pytest
 
 from hermetic.api.operations import Answer
-from hermetic.exercise import complaints, recipes, words
+from hermetic.exercise import complaints, plausible, recipes, words
 
 APPS = Path(__file__).with_name("reach_apps")
 
@@ -54,6 +55,7 @@ def test_an_app_on_plain_sql_with_jobs(project):
     assert list(found["GET /search"]["sent"]) == ["needle"]
     assert found["GET /limited"]["body"] == found["GET /limited-too"]["body"] == "[1,1]"
     assert found["job:tidy"]["effects"] == ["update tasks"]
+    assert found["job:whose"]["body"] == "[(1, 1)]"
     assert found["job:remind"]["effects"] == ["enqueue tidy"]
     assert found["job:remind"]["sent"] == {"ref": 1, "label_ids": [1], "tone": "kind"}
 
@@ -89,6 +91,32 @@ def test_an_app_on_plain_sql_with_jobs(project):
         assert found[case].startswith(said), found[case]
     assert 'write "POST /tasks"' in found["misspelt override"]
     assert "X_EXERCISE_SIGN_IN_FAILED" in found["wrong sign_in"]
+
+
+def test_a_flask_app_whose_refusals_are_redirects_and_forms(project):
+    project.configure("""
+        [tool.hermetic]
+        app = "board:app"
+        database = { migrate = { metadata = "board:db" } }
+    """)
+    found = probe(project, "board", "legs.py")
+    assert short_of_reached(found) == {
+        **dict.fromkeys(("GET /never/{card_id}", "POST /join"), "unreached"),
+        **dict.fromkeys(("GET /crash", "GET /vendor", "GET /mute", "GET /echo"), "defect"),
+    }
+    assert found["POST /cards/new"]["effects"] == ["insert card"]
+    assert found["POST /cards/{card_id}/delete"]["role"] == "is_admin"
+    assert found["GET /counts"]["body"] == found["GET /counts-again"]["body"] == "[1,1,1]\n"
+    for name, said in {
+        "GET /never/{card_id}": "It redirects to /,",
+        "POST /join": "code: Not that",
+        "GET /crash": "raised KeyError: 'x'",
+        "GET /vendor": "answered 503",
+        "GET /mute": "raised Mute",
+        "GET /echo": "Who is ***?",
+    }.items():
+        assert said in found[name]["findings"]
+    assert found["GET /crash"]["sent"] == {}
 
 
 def test_a_django_app(project):
@@ -138,6 +166,11 @@ def test_a_django_app(project):
 def test_each_librarys_errors_name_their_fields(body, told):
     sent = body if isinstance(body, bytes) else json.dumps(body).encode()
     assert complaints.of(Answer(400, {}, sent)) == told
+
+
+def test_argon2_accepts_the_seeded_password():
+    stored = plausible.HASHERS["argon2"](argon2, words.PASSWORD)
+    assert argon2.PasswordHasher().verify(stored, words.PASSWORD)
 
 
 def test_a_word_and_its_plural_are_one_noun():

@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
+from dataclasses import replace
 from functools import cached_property
 from importlib.util import find_spec
 from typing import Any, TypeVar
@@ -19,6 +20,7 @@ from hermetic.sandbox import Sandbox
 T = TypeVar("T")
 _EXTRA = {"httpx2": "httpx2", "jsonschema_rs": "jsonschema-rs", "yaml": "pyyaml"}
 _SAFE = ("GET", "HEAD", "OPTIONS", "TRACE")
+_SHORTEST_SECRET = 12
 _NAME_IT = 'write app = "shop.main:app" under [tool.hermetic], naming the ASGI or WSGI app'
 _apps: "dict[Sandbox, App]" = {}
 
@@ -125,7 +127,11 @@ class App:
         message.headers |= {name.lower(): wire.header(h) for name, h in (headers or {}).items()}
         signed_in = jar.parse(message.headers.pop("cookie", ""))
         drawn = {name: content for name, content in call.cookie.items() if content is not None}
-        return self.deliver(message, jar.encoded(drawn) | signed_in | jar.encoded(cookies or {}))
+        signed_in |= jar.encoded(cookies or {})
+        answer = self.deliver(message, jar.encoded(drawn) | signed_in)
+        sent = " ".join(map(str, [*(headers or {}).values(), *signed_in.values()])).split()
+        secrets = sorted({word for word in sent if len(word) >= _SHORTEST_SECRET}, key=len)
+        return replace(answer, credentials=tuple(reversed(secrets)))
 
     def deliver(self, message: wire.Message, cookies: dict[str, str], csrf: bool = True) -> Answer:
         headers, reply = message.headers, wire.Reply()
@@ -167,6 +173,7 @@ class App:
     def _serve(self, message: wire.Message, reply: wire.Reply) -> None:
         """Runs in a context of its own, as a server's request does."""
         frameworks.caught.set(reply.errors)
+        frameworks.invalid.set(reply.invalid)
         observer.ambient.set(observer.ambient.get()._replace(request=reply))
         if self._is_asgi:
             server = self._loop()

@@ -8,10 +8,13 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from types import CodeType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hermetic import callsite
 from hermetic.api.operations import Operation
+
+if TYPE_CHECKING:
+    from hermetic.sandbox import Sandbox
 
 HOST = "testserver"
 METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
@@ -26,6 +29,8 @@ CONVERTERS: Mapping[str, Mapping[str, Any]] = {
 
 caught: ContextVar[list[BaseException] | None] = ContextVar("caught", default=None)
 """During a request of ours: where to put an error that the framework turns into a 500."""
+invalid: ContextVar[list[tuple[str, str]] | None] = ContextVar("invalid", default=None)
+"""Likewise, for the fields that a form refuses."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +70,10 @@ class Framework:
         """The headers of a new session, if the framework has a login of its own."""
         return None
 
+    def scratch_files(self, sandbox: "Sandbox") -> AbstractContextManager[object]:
+        """Within it, what the framework's file storages write or delete is only a copy."""
+        return nullcontext()
+
     def release(self) -> None:
         """Close what requests left open on this thread."""
 
@@ -91,6 +100,12 @@ def is_own(view: Any) -> bool:
     """Takes a function or a class."""
     module = inspect.getmodule(getattr(view, "func", view))
     return not callsite.is_library(getattr(module, "__file__", None) or "<")
+
+
+def note_invalid(errors: Mapping[Any, Any]) -> None:
+    """Takes a form's messages by field."""
+    if (noted := invalid.get()) is not None:
+        noted += [(name or "", str(each)) for name, told in errors.items() for each in told]
 
 
 def note(error: BaseException | None) -> None:

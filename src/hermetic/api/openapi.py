@@ -78,7 +78,7 @@ class _Reader:
         separator = None if given.get("explode", style == "form") else _SEPARATORS.get(style)
         required = place == "path" or bool(given.get("required"))
         schema = self._input.standalone(holder.get("schema", {}))
-        return Parameter(given["name"], place, schema, required, separator)
+        return Parameter(given["name"], place, schema, required, separator, style == "deepObject")
 
     def _body(self, given: Mapping[str, Any]) -> Body | None:
         content = given.get("content")

@@ -8,7 +8,7 @@ from functools import cache
 from types import CodeType
 from typing import Any
 
-from hermetic import callsite
+from hermetic import callsite, redact
 
 Schema = Mapping[str, Any]
 """JSON Schema 2020-12 that stands alone: each `$ref` leads into its own `$defs`. A file is a
@@ -24,6 +24,8 @@ class Parameter:
     required: bool
     separator: str | None = None
     """What joins a list's items, where the name is not repeated for each."""
+    deep: bool = False
+    """An object's members are sent as name[member]."""
 
 
 @dataclass(frozen=True)
@@ -132,3 +134,12 @@ class Answer:
     """Each Set-Cookie header."""
     cut: bool = False
     """The body is only the start of a stream."""
+    invalid: tuple[tuple[str, str], ...] = ()
+    """Each field that a form of the app's refused, and why, whatever the page shows of that."""
+    credentials: tuple[str, ...] = ()
+    """What signed the request in, to be masked wherever the app repeats it."""
+
+    def masked(self, text: str) -> str:
+        for secret in self.credentials:
+            text = text.replace(secret, redact.MASK)
+        return redact.text(text)

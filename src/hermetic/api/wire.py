@@ -46,6 +46,7 @@ class Reply:
     def __init__(self) -> None:
         self.status, self.cut = 0, False
         self.errors: list[BaseException] = []
+        self.invalid: list[tuple[str, str]] = []
         self._headers: dict[str, str] = {}
         self._cookies: list[str] = []
         self._chunks: list[bytes] = []
@@ -79,7 +80,8 @@ class Reply:
             self.errors.append(RuntimeError("the app returned without an answer"))
         error = self.errors[0] if self.errors else None
         status, body = 500 if error else self.status, b"".join(self._chunks)
-        return Answer(status, self._headers, body, error, tuple(self._cookies), self.cut)
+        cookies, invalid = tuple(self._cookies), tuple(self.invalid)
+        return Answer(status, self._headers, body, error, cookies, self.cut, invalid)
 
 
 def is_json(media_type: str) -> bool:
@@ -159,8 +161,14 @@ def message(operation: Operation, call: Call) -> Message:
         return quote(content, "", errors="replace")
 
     query: dict[str, Any] = {}
+    deep = {each.name for each in operation.parameters if each.deep}
     for name, content in call.query.items():
-        query |= content if isinstance(content, dict) else {name: joined("query", name, content)}
+        if name in deep:
+            query |= _bracketed(name, content)
+        else:
+            query |= (
+                content if isinstance(content, dict) else {name: joined("query", name, content)}
+            )
     headers = {
         name.lower(): header(joined("header", name, content, ","))
         for name, content in call.header.items()
@@ -174,6 +182,13 @@ def message(operation: Operation, call: Call) -> Message:
         kind = operation.body.media_type if operation.body else JSON
         headers["content-type"], made.body = _body(kind, call.body)
     return made
+
+
+def _bracketed(name: str, content: Any) -> dict[str, Any]:
+    if not isinstance(content, dict):
+        return {name: content}
+    parts = (_bracketed(f"{name}[{key}]", member) for key, member in content.items())
+    return {key: member for part in parts for key, member in part.items()}
 
 
 def _body(kind: str, content: Any) -> tuple[str, bytes]:

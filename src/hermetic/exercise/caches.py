@@ -22,7 +22,7 @@ def find() -> list[Callable[[], object]]:
     for module, name, method in _STORES:
         if kind := getattr(sys.modules.get(module), name, None):
             found += [getattr(it, method) for it in gc.get_objects() if kind in type(it).__mro__]
-    for name, content in _own_globals():
+    for name, content in own_globals():
         if type(content).__name__ == "_lru_cache_wrapper":
             if getattr(getattr(content.__wrapped__, "__code__", None), "co_argcount", 0):
                 found.append(content.cache_clear)
@@ -31,7 +31,7 @@ def find() -> list[Callable[[], object]]:
     return found
 
 
-def _own_globals() -> Iterator[tuple[str, Any]]:
+def own_globals() -> Iterator[tuple[str, Any]]:
     for module in list(sys.modules.values()):
         names = getattr(module, "__dict__", {})
         if isinstance(file := names.get("__file__"), str) and not callsite.is_library(file):

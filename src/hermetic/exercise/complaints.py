@@ -53,6 +53,8 @@ def of(answer: Answer) -> list[Complaint]:
     if answer.error:
         missing = isinstance(answer.error, KeyError) and answer.error.args
         return [((str(answer.error.args[0]).strip("'"),), "required")] if missing else []
+    if answer.invalid:
+        return [((name,) if name else (), message) for name, message in answer.invalid]
     text = answer.body[:_MOST_BYTES].decode(errors="replace")
     if "html" in answer.headers.get("content-type", ""):
         return [

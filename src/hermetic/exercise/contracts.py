@@ -2,14 +2,18 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 from hermetic import ledger
 from hermetic.api.operations import Call, Operation
 from hermetic.errors import HermeticError
+from hermetic.exercise import performing
 from hermetic.exercise.defects import defect
 from hermetic.exercise.fuzzing import Known, Search, Send
 from hermetic.exercise.records import A, Reach, Seen, Subject, Verdict
+from hermetic.jobs import queues
+from hermetic.jobs.runner import Runner
 from hermetic.sandbox import Sandbox
 
 if TYPE_CHECKING:
@@ -66,14 +70,15 @@ def run(
         raise HermeticError("X_CONTRACT_EXERCISE_UNREACHED", cause, fix)
     earlier, reach = ledger.take(), None
     try:
-        if actor is not None:
-            search = Search(subject, found, _as(sandbox, found, actor, input))
-            search.run(runs, thrifty=False)
-        else:
-            with worlds.open(sandbox, 2) as world:
+        with app.of(sandbox).framework.scratch_files(sandbox), ExitStack() as stack:
+            if actor is not None:
+                send = _as(sandbox, found, actor, input)
+            else:
+                world = stack.enter_context(worlds.open(sandbox, 2))
                 reach = world.reach(subject)
-                search = Search(subject, found, _in_world(world, subject, found, reach, input))
-                search.run(runs, thrifty=False)
+                send = _in_world(world, subject, found, reach, input)
+            search = Search(subject, found, send)
+            search.run(runs, thrifty=False)
     finally:
         for error in earlier:
             ledger.record(error)
@@ -118,15 +123,15 @@ def _in_world(
 def _as(sandbox: Sandbox, operation: Operation, actor: Any, given: Input) -> Send:
     from hermetic.api import app
 
-    served = app.of(sandbox)
+    served, runner = app.of(sandbox), Runner(queues.of(sandbox))
 
     def send(known: Known, drawn: Call) -> Seen:
         with sandbox.scope(f"a run of {operation.name}"):
             call = _over(drawn, given, operation)
             if seen := known(call):
                 return seen
-            answer = served.send(operation, call, served.credentials(actor))
-            return Seen(call, answer, [], [], ledger.take())
+            headers = served.credentials(actor)
+            return performing.observe(runner, call, lambda: served.send(operation, call, headers))
 
     return send
 
@@ -141,6 +146,6 @@ def _unreached(search: Search) -> HermeticError:
     fix = f'api.contract("{name}", actor=..., input={{{bound}}})'
     if refusal := next((seen.refusals[0] for seen in sent if seen.refusals), None):
         cause, fix = f"{cause}\n{refusal.cause}", refusal.fix
-    elif ends.keys() <= {401, 403}:
+    elif ends.keys() <= {302, 303, 401, 403}:
         fix = f"pass an `actor` that may call it, and check `sign_in` in exercise.py: {fix}"
     return HermeticError("X_CONTRACT_EXERCISE_UNREACHED", cause, fix)

@@ -26,16 +26,14 @@ def defect(subject: Subject, seen: Seen) -> HermeticError | None:
     answer, operation = seen.answer, subject.operation
     if seen.refusals:
         return None
-    code = operation.handler.code if operation else None
-    own = code and not callsite.is_library(code.co_filename)
-    at = f"{code.co_filename}:{code.co_firstlineno}" if code and own else None
+    at = operation.handler.at if operation else None
     given = seen.call.flat()
     fix = "refuse this input in the schema or with a 4xx, or handle it"
     if error := answer.error:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         at = callsite.raising_line(error) or at
-        message = str(error).strip().partition("\n")[0]
+        message = _said(error, answer)
         what = f"raised {type(error).__name__}: {_masked(message, given)[:300]}".rstrip(": ")
         key = f"{type(error).__name__} in {_function(error) or subject.name}: "
         key += _general(message, given)
@@ -50,6 +48,13 @@ def defect(subject: Subject, seen: Seen) -> HermeticError | None:
         return None
     cause = f"{subject.name} {what}\ninput: {_shown(given)}"
     return HermeticError(CODE, cause, fix, at=at, meta={"key": redact.text(key.rstrip(": "))})
+
+
+def _said(error: BaseException, answer: Answer) -> str:
+    try:
+        return answer.masked(str(error).strip().partition("\n")[0])
+    except Exception:  # It may read a row that is undone by now.
+        return ""
 
 
 def _off_schema(operation: Operation, answer: Answer) -> list[str]:

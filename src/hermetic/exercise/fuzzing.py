@@ -15,6 +15,7 @@ from hermetic.api.operations import Call, Operation
 from hermetic.errors import HermeticError
 from hermetic.exercise.defects import defect
 from hermetic.exercise.records import Seen, Subject
+from hermetic.exercise.refusals import got_through
 
 Known = Callable[[Call], Seen | None]
 Send = Callable[[Known, Call], Seen]
@@ -60,7 +61,7 @@ class Search:
 
     @property
     def reached(self) -> int:
-        return sum(seen.answer.status < 400 and not seen.refusals for seen in self.sent.values())
+        return sum(got_through(self.operation, s) and not s.refusals for s in self.sent.values())
 
     def _attempt(self, parts: _Parts) -> Seen:
         seen = self._send(lambda call: self.sent.get(repr(vars(call))), Call(**parts))
@@ -83,13 +84,14 @@ class Search:
         if found and found.meta["key"] not in self.findings:
             self._shrink(parts, found)
         always = found and found.meta["key"] not in self._culprits  # Even plain input shows it.
-        if seen.answer.status < 400 or always:
+        if got_through(self.operation, seen) or always:
             self._settled |= values
             return []
         if found:
             blamed = [f for f in self._culprits.get(found.meta["key"], ()) if f in changed]
         else:
             words = set(re.findall(r"[\w-]+", seen.answer.body[:100_000].decode(errors="replace")))
+            words = {name for name, _ in seen.answer.invalid} or words
             blamed = [field for field in changed if field[-1] in words]
         self._settled |= {(field, value) for field, value in values if field in blamed}
         if not found and parts == self._without(self._full, self._left_alone):

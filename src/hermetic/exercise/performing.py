@@ -35,11 +35,11 @@ def observe(runner: Runner, call: Call, act: Callable[[], Answer]) -> Seen:
     return Seen(call, answer, found, list(heard), refusals)
 
 
-def job(runner: Runner, task: Any, call: Call) -> Seen:
+def job(runner: Runner, task: Any, call: Call, identity: Identity) -> Seen:
     """It runs alone: what it enqueues stays queued."""
     arguments: Mapping[str, Any] = call.body or {}
     try:
-        _, queued = runner.enqueue(task, (), arguments, Identity())
+        _, queued = runner.enqueue(task, (), arguments, identity)
     except HermeticError:
         raise
     except Exception as error:

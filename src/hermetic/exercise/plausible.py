@@ -2,13 +2,15 @@
 
 import re
 import sys
-from collections.abc import Collection, Hashable
+from collections.abc import Callable, Collection, Hashable
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cache
+from types import BuiltinFunctionType, FunctionType, ModuleType
+from typing import Any
 
 from hermetic.database.catalog import Column, Table
-from hermetic.exercise import frameworks, words
+from hermetic.exercise import caches, frameworks, words
 from hermetic.factories.rules import Hint
 
 _IN_GOOD_STANDING = re.compile(
@@ -16,6 +18,12 @@ _IN_GOOD_STANDING = re.compile(
 )
 _ENDS = re.compile(r"expir|valid_(until|to)|(^|_)ends?(_|$)")
 _HASH = re.compile(r"(hashed_|encrypted_)?password(_hash|_digest)?")
+HASHERS: dict[str, Callable[[Any, str], str]] = {
+    "argon2": lambda it, text: it.PasswordHasher(1, 8, 1).hash(text),
+    "bcrypt": lambda it, text: it.hashpw(text.encode(), it.gensalt(4)).decode(),
+    "werkzeug.security": lambda it, text: it.generate_password_hash(text, "pbkdf2:sha256:1"),
+}
+"""By module, each at its lowest cost."""
 
 
 class Plausible:
@@ -82,14 +90,16 @@ class Plausible:
 
 @cache
 def _hashed() -> str | None:
-    """By the library that the app has loaded for it, at its lowest cost."""
-    password, loaded = words.PASSWORD, sys.modules
-    if stored := next(filter(None, (f.hashed(password) for f in frameworks.loaded())), None):
+    """By the library that the app's own modules import, or else one that is loaded for them."""
+    if stored := next(filter(None, (f.hashed(words.PASSWORD) for f in frameworks.loaded())), None):
         return stored
-    if "argon2" in loaded:
-        return str(loaded["argon2"].PasswordHasher(1, 8, 1).hash(password))
-    if "bcrypt" in loaded:
-        return str(loaded["bcrypt"].hashpw(password.encode(), loaded["bcrypt"].gensalt(4)).decode())
-    if "werkzeug.security" in loaded:
-        return str(loaded["werkzeug.security"].generate_password_hash(password, "pbkdf2:sha256:1"))
-    return None
+    homes = " ".join(_home(content) for _, content in caches.own_globals())
+    loaded = sorted((n for n in HASHERS if n in sys.modules), key=lambda name: name not in homes)
+    return HASHERS[loaded[0]](sys.modules[loaded[0]], words.PASSWORD) if loaded else None
+
+
+def _home(content: Any) -> str:
+    kind = type(content)  # A proxy may do work on any question put to itself.
+    if kind is ModuleType:
+        return str(content.__name__)
+    return str((content if kind in (FunctionType, BuiltinFunctionType, type) else kind).__module__)

@@ -1,40 +1,35 @@
 """Search for a call that gets through to an operation's or a job's own work."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from hermetic.api.declaration import Off
-from hermetic.api.operations import Answer
+from hermetic.api.operations import Operation
 from hermetic.errors import HermeticError
-from hermetic.exercise import binding, complaints, contracts, seating, unreached
+from hermetic.exercise import binding, complaints, contracts, refusals, seating, unreached
 from hermetic.exercise.recipes import Recipe
 from hermetic.exercise.records import A, Reach, Seen, Subject
+from hermetic.exercise.refusals import is_denial
 from hermetic.exercise.repair import Repairs
 
 if TYPE_CHECKING:
     from hermetic.exercise.world import World
 
 MOST_ATTEMPTS = 14
-_SIGN_IN = re.compile(r"log_?-?in|sign_?-?in|[?&](next|redirect\w*|return\w*)=", re.I)
+__all__ = ["Search", "is_denial"]
 _DENIED, _NOT_FOUND, _REFUSED, _SEALED, _CRASHED, _SENT_BACK, _REACHED = range(7)
 
 
-def is_denial(answer: Answer) -> bool:
-    redirected = 300 <= answer.status < 400 and _SIGN_IN.search(answer.headers.get("location", ""))
-    return answer.status in (401, 403) or bool(redirected)
-
-
-def _progress(seen: Seen, *, guessed: bool) -> int:
+def _progress(operation: Operation | None, seen: Seen, *, guessed: bool) -> int:
     """Where the input is `guessed`, a key that the app missed in it is no crash of the app's."""
     answer = seen.answer
+    if refusals.got_through(operation, seen):
+        # A redirect may be all that it does, but another role may be shown more.
+        return _SENT_BACK if answer.status >= 300 and not refusals.did_work(seen) else _REACHED
     if is_denial(answer):
         return _DENIED
-    if answer.status < 400:
-        turned_away = answer.status >= 300 and not seen.effects
-        return _SENT_BACK if turned_away or complaints.of(answer) else _REACHED
     if seen.refusals:
         return _SEALED
     if unreached.status(answer) >= 500 and not (guessed and complaints.lacks_input(answer)):
@@ -50,7 +45,7 @@ class Search:
         self._inputs = world.inputs(subject)
         self._repairs = Repairs(world.binder, self._inputs)
         self._documented = bool(subject.operation and subject.operation.documented)
-        self._progress = partial(_progress, guessed=not self._documented)
+        self._progress = partial(_progress, subject.operation, guessed=not self._documented)
         self._answers: set[tuple[object, ...]] = set()
         self._climbing: list[object] = []
         """The inputs that are tried in each seat."""
@@ -87,6 +82,7 @@ class Search:
     def _next(self, recipe: Recipe, seen: Seen) -> Iterator[Recipe]:
         answer, repairs, progress = seen.answer, self._repairs, self._progress(seen)
         told = complaints.of(answer)
+        turned_away = 300 <= answer.status < 400 and progress == _REFUSED
         gist = (answer.status, type(answer.error), *told)
         new, promoted = gist not in self._answers, self._promoted(recipe)
         self._answers.add(gist)
@@ -104,7 +100,7 @@ class Search:
         if new and progress != _DENIED:  # An app may deny by any answer.
             yield from [each for each in promoted if not each.platform_wide][-1:]
             yield repairs.watched(recipe, seen, failed=progress != _SENT_BACK)
-            yield from promoted[-1:] if progress == _NOT_FOUND else ()
+            yield from promoted[-1:] if progress == _NOT_FOUND or turned_away else ()
 
     def _in_groups(self, recipe: Recipe, seen: Seen) -> Iterator[Recipe]:
         """In the first group that the app looked for by name, where none of those names exists."""
@@ -136,8 +132,9 @@ class Search:
         world, subject = self._world, self._subject
         best = max(self._progress(seen) for _, seen in made)
         equals = [each for each in made if self._progress(each[1]) == best]
-        # The most corrected, unless the first was a crash on input that the document allows.
-        as_it_came = best == _CRASHED and self._documented
+        # The most corrected, unless the first was a crash on input that the document allows, or
+        # one that no correction changed.
+        as_it_came = best == _CRASHED and (self._documented or _crash_alike(equals))
         recipe, seen = equals[0] if as_it_came else max(equals, key=lambda each: len(each[0].kept))
         if world.seat_given(subject).platform_wide:
             recipe = replace(recipe, platform_wide=True)
@@ -149,8 +146,14 @@ class Search:
             defects = (contracts.defect(subject, each) for each in judged)
             outcome = "reached" if best > _CRASHED else "defect"
             return Reach(outcome, recipe, seen, list(filter(None, defects)))
-        finding = unreached.explain(world, subject, recipe, seen, len(made), denied=best == _DENIED)
+        tried = [each for each, _ in made]
+        finding = unreached.explain(world, subject, recipe, seen, tried, denied=best == _DENIED)
         return Reach("refused" if best == _DENIED else "unreached", recipe, seen, [finding])
+
+
+def _crash_alike(made: list[tuple[Recipe, Seen]]) -> bool:
+    told = [complaints.of(seen.answer) for _, seen in made]
+    return bool(told[0]) and all(each == told[0] for each in told)
 
 
 def _same(one: Recipe, other: Recipe) -> bool:

@@ -44,7 +44,7 @@ class Cast:
 
 
 def cast(exercise: Exercise, catalog: Catalog) -> Cast:
-    for field in ("skip", "factories"):
+    for field in ("skip", "factories", "shared"):
         for name in getattr(exercise, field):
             _table(catalog, field, name)
     tenants = _table(catalog, "tenants", exercise.tenants) if exercise.tenants else None

@@ -27,11 +27,20 @@ def status(answer: Answer) -> int:
 
 
 def explain(
-    world: "World", subject: Subject, recipe: Recipe, seen: Seen, attempts: int, *, denied: bool
+    world: "World",
+    subject: Subject,
+    recipe: Recipe,
+    seen: Seen,
+    tried: list[Recipe],
+    *,
+    denied: bool,
 ) -> HermeticError:
     told = complaints.of(seen.answer)[:_MOST_SHOWN]
     code, key = "X_CONTRACT_EXERCISE_UNREACHED", f"status {status(seen.answer)}"
-    lines = [f"{'.'.join(map(str, place))}: {text}".lstrip(": ")[:_WIDEST] for place, text in told]
+    lines = [f"{'.'.join(map(str, place))}: {text}".lstrip(": ") for place, text in told]
+    lines = [seen.answer.masked(line)[:_WIDEST] for line in lines]
+    if sent_to := not told and seen.answer.headers.get("location", "").partition("?")[0]:
+        lines.append(f"It redirects to {sent_to[:_WIDEST]}, which is taken for a refusal")
     name = json.dumps(subject.name)
     if seen.refusals:
         key, lines = "a call that the seal refused", [seen.refusals[0].cause.partition("\n")[0]]
@@ -43,9 +52,10 @@ def explain(
         code, key = "X_CONTRACT_EXERCISE_UNDECLARED", "no actors"
         fix = (
             'actors="users", sign_in=lambda user: {"Authorization": f"Bearer {token_for(user.id)}"}'
+            "\n(the sessions of Django and Flask-Login need no sign_in)"
         )
-    elif denied:
-        roles = [seat.label for seat in world.seating.seats[1:]]
+    elif denied or (sent_to and world.exercise.actors):
+        roles = [*dict.fromkeys(each.role for each in tried if each.role)]
         lines += [f"It refused these as well: {', '.join(roles)}"] * bool(roles)
         fix = f'overrides={{{name}: hermetic.Override(actor={{"COLUMN": ...}})}}'
     else:
@@ -54,11 +64,10 @@ def explain(
         fields = [json.dumps(top) for top in dict.fromkeys(tops) if top][:_MOST_SHOWN]
         given = ", ".join(f"{field}: ..." for field in fields or ['"FIELD"'])
         fix = f"overrides={{{name}: hermetic.Override(input=lambda drawn, rows: {{**drawn, {given}}})}}"
+    tries = f"{len(tried)} attempt{'s' * (len(tried) != 1)}"
     return HermeticError(
         code,
-        "\n".join(
-            [f"{subject.name} was not reached in {attempts} attempts. The best met {key}", *lines]
-        ),
+        "\n".join([f"{subject.name} was not reached in {tries}. The best met {key}", *lines]),
         f'in exercise.py, add {fix}\nor leave it out: overrides={{{name}: hermetic.Off("the reason")}}',
         meta={"key": key},
     )

@@ -23,14 +23,15 @@ from hermetic.exercise import (
 )
 from hermetic.exercise.binding import Binder
 from hermetic.exercise.inputs import Inputs
-from hermetic.exercise.reaching import Search, is_denial
+from hermetic.exercise.reaching import Search
 from hermetic.exercise.recipes import Recipe
 from hermetic.exercise.records import Reach, Seen, Subject
+from hermetic.exercise.refusals import is_denial
 from hermetic.exercise.seating import Seat, Seating, identity
 from hermetic.factories import source
-from hermetic.jobs import queues
+from hermetic.jobs import queues, runner
 from hermetic.jobs.handle import Jobs
-from hermetic.jobs.runner import Runner
+from hermetic.jobs.runner import Identity, Runner
 from hermetic.sandbox import Sandbox
 from hermetic.scope import Scope
 
@@ -98,6 +99,13 @@ class World:
         if self.sandbox.config.app and not self.exercise.sign_in:
             with suppress(HermeticError):  # It comes again for the first call that needs one.
                 self._sessions = {at: self._sign_in(at)[1] for at in range(self.tenants)}
+
+    def job_identity(self, tenant: int | None) -> Identity:
+        """The rows for the app's `job_context`, if it has one."""
+        if tenant is None or not runner._contexts:
+            return Identity()
+        tables = self.cast.actors, self.cast.tenants
+        return Identity(*(table and self.graph.rows(table.name, tenant)[0] for table in tables))
 
     def _forget(self, _: Scope) -> None:
         """A session may be among the rows that are about to be undone."""
@@ -169,7 +177,7 @@ class World:
     def perform(self, subject: Subject, call: Call, tenant: int | None) -> Seen:
         """As that tenant's actor, or with None as nobody. What it commits stays until the trial ends."""
         if (operation := subject.operation) is None:
-            return performing.job(self._runner, subject.task, call)
+            return performing.job(self._runner, subject.task, call, self.job_identity(tenant))
         served, override = app.of(self.sandbox), self._override(subject)
         actor, headers = (None, {}) if tenant is None else self._sign_in(tenant)
 

@@ -1,17 +1,13 @@
 """Name the SQLAlchemy relationship that would load a loop's rows at once."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
-from sqlalchemy.orm import mapperlib
+from hermetic.integrations.sqlalchemy import mappers
 
 
 def loads(table: str, columns: Sequence[str]) -> Iterator[tuple[str, str, str]]:
     """Each table whose model has such a relationship, its name, and the fix."""
-    mapper: Any
-    for mapper in (
-        mapper for registry in mapperlib._all_registries() for mapper in registry.mappers
-    ):
+    for mapper in mappers.every():
         for relation in mapper.relationships if mapper.configured else ():
             leads_there = any(each.name == table for each in relation.mapper.tables)
             if leads_there and any(column.name in columns for column in relation.remote_side):

@@ -2,17 +2,14 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any
-
-from sqlalchemy.orm import mapperlib
 
 from hermetic.exercise.plans.wording import Part
+from hermetic.integrations.sqlalchemy import mappers
 
 
 def declare(table: str, name: str, parts: Sequence[Part]) -> str | None:
-    mapper: Any
-    for mapper in (each for registry in mapperlib._all_registries() for each in registry.mappers):
-        if getattr(mapper.local_table, "fullname", "") == table and not mapper.single:
+    for mapper in mappers.of_table(table):
+        if not mapper.single:
             index = f'Index("{name}", {", ".join(map(_key, parts))})'
             return f"add {index} to {mapper.class_.__name__}.__table_args__, and to a migration"
     return None

@@ -3,19 +3,14 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from sqlalchemy.orm import mapperlib
-
 from hermetic.database.catalog import Table
 from hermetic.factories.rules import Hint
-from hermetic.integrations.sqlalchemy import models
+from hermetic.integrations.sqlalchemy import mappers, models
 
 
 def hints(table: Table) -> dict[str, Hint]:
-    for registry in mapperlib._all_registries():
-        for mapper in registry.mappers:
-            if getattr(mapper.local_table, "fullname", None) == table.name:
-                return models._of(mapper).hints(table)
-    return {}
+    found = mappers.of_table(table.name)
+    return models._of(found[0]).hints(table) if found else {}
 
 
 def hashed(password: str) -> None:

@@ -119,6 +119,16 @@ def test_forms(api):
     assert answer.body == b'{"valid": true}'
 
 
+def test_a_contract_works_on_copies_of_the_files(api, tmp_path):
+    with override_settings(MEDIA_ROOT=tmp_path):
+        storages = urls.default_storage, urls.vault
+        for storage in storages:
+            storage.save("kept.txt", urls.ContentFile("real"))
+        api.as_(User.objects.create(username="filer")).contract("POST /upload", runs=2)
+        assert [storage.listdir("")[1] for storage in storages] == [["kept.txt"]] * 2
+        assert urls.default_storage.path("a") == str(tmp_path / "a")
+
+
 def test_a_bare_request():
     request = hermetic.auth_request(cookies={"a": "1"}, bearer="t", framework="django")
     assert (request.COOKIES, request.headers["authorization"]) == ({"a": "1"}, "Bearer t")

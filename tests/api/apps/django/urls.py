@@ -3,6 +3,8 @@ import json
 from django import forms
 from django.contrib import admin
 from django.contrib.auth.decorators import login_required
+from django.core.files.base import ContentFile
+from django.core.files.storage import FileSystemStorage, default_storage
 from django.db import connection
 from django.http import JsonResponse
 from django.urls import include, path, re_path
@@ -30,6 +32,9 @@ def crash(request, **_):
     return 1 / len(sent["items"])
 
 
+vault = FileSystemStorage("vault")
+
+
 class Upload(forms.Form):
     file = forms.FileField()
     count = forms.IntegerField(max_value=5, required=False)
@@ -38,6 +43,11 @@ class Upload(forms.Form):
 @login_required
 @require_POST
 def upload(request):
+    if request.user.username == "filer":
+        for storage in (default_storage, vault):
+            assert storage.size("kept.txt") == 4
+            storage.delete("kept.txt")
+            assert storage.save("new.txt", ContentFile("drawn")) == "new.txt"
     return JsonResponse({"valid": Upload(request.POST, request.FILES).is_valid()})
 
 

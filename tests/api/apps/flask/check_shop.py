@@ -16,7 +16,7 @@ servers: [{url: /v1}]
 paths:
   /a/{b}:
     post:
-      parameters: [{name: c, in: query, explode: false}]
+      parameters: [{name: c, in: query, explode: false}, {name: g, in: query, style: deepObject}]
       requestBody: {content: {text/plain: {}}}
 """
 
@@ -60,6 +60,8 @@ def test_a_file_gives_the_operations_of_any_app(tmp_path):
     call = Call(path={"b": "é?"}, query={"c": [1, 2], "d": {"e": 3}, "f": None}, body="text")
     answer = made.send(made.operation("POST /v1/a/{b}"), call)
     assert answer.body.decode() == "/v1/a/é??c=1%2C2&e=3 text"
+    call = Call(path={"b": 1}, query={"g": {"h": {"i": 2}}})
+    assert made.send(made.operation("POST /v1/a/{b}"), call).body == b"/v1/a/1?g%5Bh%5D%5Bi%5D=2 "
     with fails("X_OPERATION_UNKNOWN", "openapi ="):
         other(app="shop:bare").operation("GET /")
 

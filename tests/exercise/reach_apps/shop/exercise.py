@@ -1,4 +1,18 @@
+from contextlib import contextmanager
+
+import shop
+
 import hermetic
+
+__import__("bcrypt")  # As a library may, though the app checks passwords with Werkzeug.
+
+
+@hermetic.job_context
+@contextmanager
+def acting(user, org):
+    shop.acting = [(user.id, org.id)]
+    yield
+    shop.acting = []
 
 
 async def voucher(drawn, rows):

@@ -188,6 +188,14 @@ def remind(self, ref: int, label_ids, tone: Literal["kind", "firm"], loud=False)
         tidy.delay(str(row["id"]))
 
 
+acting = []
+
+
+@queue.task(name="whose")
+def whose():
+    return acting
+
+
 class Unprintable:
     def __repr__(self):
         raise LookupError

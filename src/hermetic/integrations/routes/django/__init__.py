@@ -3,7 +3,7 @@
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
 from importlib import import_module
 from typing import Any
@@ -14,12 +14,14 @@ from django.conf import settings
 from django.core.signals import got_request_exception
 from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper
+from django.forms import BaseForm
 
 from hermetic.api import frameworks
 from hermetic.api.frameworks import Framework, Route
 from hermetic.hooks import around
 from hermetic.integrations.django.connections import tidy
-from hermetic.integrations.routes.django import documents, urls, views
+from hermetic.integrations.routes.django import documents, files, urls, views
+from hermetic.sandbox import Sandbox
 
 _CSRF_SECRET = "hermetic" * 4
 _CSRF_IN_SESSION = "_csrftoken"
@@ -79,6 +81,9 @@ class Routes(Framework):
             _secret_in_session(cookies)
         return {"Cookie": f"{name}={cookies[name]}"}
 
+    def scratch_files(self, sandbox: Sandbox) -> AbstractContextManager[object]:
+        return files.copies(sandbox)
+
     def release(self) -> None:
         while self._lanes:
             if thread := SyncToAsync.context_to_thread_executor.pop(self._lanes.popitem()[1], None):
@@ -108,6 +113,13 @@ def _raised(**_: object) -> None:
 @cache
 def _install() -> None:
     got_request_exception.connect(_raised)
+
+    @around(BaseForm, "is_valid")
+    def _(is_valid: Any, form: Any) -> Any:
+        if not (valid := is_valid(form)) and frameworks.caught.get() is not None:
+            named = {n: form.add_prefix(n) for n in form.fields}
+            frameworks.note_invalid({named.get(n): told for n, told in form.errors.items()})
+        return valid
 
     @around(BaseDatabaseWrapper, "close_if_unusable_or_obsolete")
     def _(close: Any, self: Any) -> None:

@@ -1,0 +1,3 @@
+import hermetic
+
+exercise = hermetic.Exercise(tenants="team", actors="user")
