@@ -9,8 +9,9 @@ from pathlib import Path
 import argon2
 import pytest
 
-from hermetic.api.operations import Answer
-from hermetic.exercise import complaints, plausible, recipes, words
+from hermetic.api.operations import Answer, Call, Operation
+from hermetic.exercise import complaints, plausible, recipes, refusals, words
+from hermetic.exercise.records import Seen
 
 APPS = Path(__file__).with_name("reach_apps")
 
@@ -56,6 +57,7 @@ def test_an_app_on_plain_sql_with_jobs(project):
     assert found["GET /limited"]["body"] == found["GET /limited-too"]["body"] == "[1,1]"
     assert found["job:tidy"]["effects"] == ["update tasks"]
     assert found["job:whose"]["body"] == "[(1, 1)]"
+    assert found["killed"] == "lost"  # Its clean run needs the context, or it is unproven.
     assert found["job:remind"]["effects"] == ["enqueue tidy"]
     assert found["job:remind"]["sent"] == {"ref": 1, "label_ids": [1], "tone": "kind"}
 
@@ -79,6 +81,9 @@ def test_an_app_on_plain_sql_with_jobs(project):
         "no tenants": "reached\nNone",
         "no actors": "refused\nX_CONTRACT_EXERCISE_UNDECLARED",
         "neither": "reached\nNone",
+        "only A": "reached\nNone\nunproven\ntenant B is refused its own rows",
+        "always A": "reached\nNone\nunproven\n`sign_in` gives both",
+        "misspelt shared": "X_DECLARATION_UNKNOWN",
         "misspelt override": "X_DECLARATION_UNKNOWN",
         "misspelt table": "X_DECLARATION_UNKNOWN",
         "misspelt column": "X_DECLARATION_UNKNOWN",
@@ -166,6 +171,22 @@ def test_a_django_app(project):
 def test_each_librarys_errors_name_their_fields(body, told):
     sent = body if isinstance(body, bytes) else json.dumps(body).encode()
     assert complaints.of(Answer(400, {}, sent)) == told
+
+
+@pytest.mark.parametrize(
+    ("name", "to", "through"),
+    [
+        ("GET /notes", "/userLogin", False),
+        ("GET /notes", "/blog-index", True),
+        ("POST /notes", "/notes", False),
+        ("POST /logout", "/login", True),
+        ("POST /logout", "/login?next=/logout", False),
+        ("POST /users/1/login-as", "/login", False),
+    ],
+)
+def test_which_redirects_are_refusals(name, to, through):
+    seen = Seen(Call(), Answer(302, {"location": to}, b""), [], [], [])
+    assert refusals.got_through(Operation(*name.split()), seen) is through
 
 
 def test_argon2_accepts_the_seeded_password():

@@ -20,7 +20,10 @@ def prove(world: "World", subject: Subject, reach: Reach) -> Verdict:
         return Verdict("unproven", note="only a job that runs to its end can be killed on the way")
     override = world.exercise.override(subject.name)
     terms = override if isinstance(override, Override) else Override()
-    jobs = world.jobs.using(may_repeat=terms.may_repeat, may_lose=terms.may_lose)
+    actor, tenant = world.job_identity(A)
+    jobs = world.jobs.using(
+        actor=actor, tenant=tenant, may_repeat=terms.may_repeat, may_lose=terms.may_lose
+    )
     with world.trial(subject, reach.recipe):
         call = world.call(subject, reach.recipe, A)
         proof = jobs.crash_proof(subject.task, **(call.body or {}))

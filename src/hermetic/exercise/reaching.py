@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from hermetic.exercise.world import World
 
 MOST_ATTEMPTS = 14
-__all__ = ["Search", "is_denial"]
 _DENIED, _NOT_FOUND, _REFUSED, _SEALED, _CRASHED, _SENT_BACK, _REACHED = range(7)
 
 

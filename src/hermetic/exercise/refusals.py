@@ -7,8 +7,10 @@ from hermetic.api.operations import Answer, Operation
 from hermetic.exercise import complaints
 from hermetic.exercise.records import Seen
 
-_SIGN_IN = re.compile(r"(?<![a-z])(log|sign)[_-]?in|[?&](next|redirect\w*|return\w*)=", re.I)
-_DOOR = re.compile(r"(?<![a-z])(log|sign)[_-]?(in|out|off)(?![a-z])", re.I)
+_SIGN_IN = re.compile(
+    r"((?<!b)(?<!cata)log|(?<!de)(?<!as)sign)[_-]?in|[?&](next|redirect\w*|return\w*)=", re.I
+)
+_DOOR = re.compile(r"(?<![a-z])((?:log|sign)[_-]?(?:in|out|off))/?$", re.I)
 _WRITE = re.compile(r'\s*(?:insert into|update|delete from)\s+"?([\w.]+)', re.I)
 _SESSIONS = re.compile(r"\b(django_|flask_)?sessions?$")
 
@@ -31,8 +33,10 @@ def is_turned_away(operation: Operation | None, seen: Seen) -> bool:
     if not (operation and 300 <= answer.status < 400 and "location" in answer.headers):
         return is_denial(answer)
     to = answer.headers["location"]
-    if _DOOR.search(operation.path):  # Its work is in the session, and it leads to such pages.
-        return "next=" in to and operation.path.strip("/") in to.partition("?")[2]
+    if door := _DOOR.search(
+        operation.path
+    ):  # Its work is in the session, and it leads to such pages.
+        return door[1] in to.partition("?")[2]  # It is to be tried again once signed in.
     if is_denial(answer):
         return True
     if operation.method == "GET":

@@ -210,6 +210,14 @@ class World:
             self._signed_in[tenant] = actor, headers
         return self._signed_in[tenant]
 
+    def signs_in_alike(self, subject: Subject) -> bool:
+        """Within a trial: whether the app is sent the same credentials for both tenants' actors."""
+        override = self._override(subject)
+        if callable(override.headers) or callable(override.cookies):
+            return False
+        first, second = (self._sign_in(tenant)[1] for tenant in range(2))
+        return bool(first) and first == second
+
     def owner(self, table: str, row: Any) -> int | None:
         """The tenant that a row was seeded for, or else the one of the first row that it points at."""
         if (found := self.catalog.by_any_name.get(table)) is None:

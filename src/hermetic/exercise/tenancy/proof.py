@@ -12,9 +12,10 @@ from hermetic.database import observer
 from hermetic.database.catalog import Table
 from hermetic.database.changes import Change
 from hermetic.effects import Effect
-from hermetic.exercise.reaching import is_denial
+from hermetic.errors import HermeticError
 from hermetic.exercise.recipes import Recipe
 from hermetic.exercise.records import A, B, Reach, Seen, Subject, Verdict
+from hermetic.exercise.refusals import got_through, is_denial
 from hermetic.exercise.tenancy import holdings, legs, marks, wording
 from hermetic.exercise.tenancy.holdings import Crossing
 from hermetic.exercise.tenancy.legs import Leg
@@ -35,6 +36,13 @@ def prove(world: "World", subject: Subject, reach: Reach) -> Verdict:
     return _Proof(world, subject, reach.recipe).run()
 
 
+def _one_caller() -> Verdict:
+    cause = "`sign_in` gives both tenants' actors the same headers, so the app sees one caller"
+    fix = "in exercise.py, have `sign_in` make the headers from the row that it is given"
+    error = HermeticError("X_EXERCISE_SIGN_IN_FAILED", cause, fix, meta={"key": "one caller"})
+    return Verdict("unproven", [error], note=cause)
+
+
 def _leak(where: str, mark: marks.Mark) -> Crossing:
     return Crossing(
         "X_TENANT_LEAK", mark.table, f"got A's row of {mark.row} into {where}", mark.key
@@ -50,6 +58,8 @@ class _Proof:
         self._breaches: list[wording.Breach] = []
         self._calls = 0
         self._meant = False
+        self._admitted = False
+        """Whether any call of B's got through. If none can, its refusals prove nothing."""
         self._trial = ExitStack()
         self._written = False
         """Whether any call of this trial has changed a row."""
@@ -59,6 +69,8 @@ class _Proof:
         world, subject, recipe = self._world, self._subject, self._recipe
         with self._trial:
             self._start_over()
+            if self._has_caller and world.signs_in_alike(subject):
+                return _one_caller()
             theirs, ours = world.call(subject, recipe, A), world.call(subject, recipe, B)
             mixed, pairs = world.call(subject, recipe, B, body_tenant=A), [(ours, theirs)]
             if subject.operation:
@@ -81,6 +93,9 @@ class _Proof:
                     if self._written:
                         self._start_over()
                     self._try(leg)
+            if not (self._admitted or self._breaches):
+                self._start_over()
+                self._perform(ours, B)
         if self._breaches and self._is_way_in(control):
             return Verdict("public", note="anyone may name an account here, as in signing in")
         return self._verdict(control)
@@ -95,6 +110,7 @@ class _Proof:
         if seen.answer.status == HTTPStatus.TOO_MANY_REQUESTS:  # A throttle is no tenant check.
             self._start_over()
             seen = self._world.perform(self._subject, call, tenant)
+        self._admitted |= tenant == B and got_through(self._subject.operation, seen)
         self._written |= any(isinstance(effect.source, Change) for effect in seen.effects)
         return seen
 
@@ -184,6 +200,9 @@ class _Proof:
         if self._public or self._meant:
             note = "it is declared public" if self._public else "it is meant to cross tenants"
             return Verdict("public", note=note, details=details)
+        if not self._admitted:
+            note = "tenant B is refused its own rows too: check that `sign_in` serves any actor"
+            return Verdict("unproven", note=note, details=details)
         shown = marks.find(marks.unsent(held.marks[A], vars(control.call)), marks.output(control))
         if held.changes(control) or any(shown):
             return Verdict("proven", details=details)

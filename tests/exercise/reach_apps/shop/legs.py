@@ -7,7 +7,7 @@ from unittest import mock
 import hermetic
 from hermetic.api import app, declaration
 from hermetic.api.operations import Call
-from hermetic.exercise import world
+from hermetic.exercise import crashes, tenancy, world
 
 
 def look(sandbox, subjects, reached):
@@ -39,6 +39,7 @@ def look(sandbox, subjects, reached):
             *owners("projects", body["projectId"]),
             *owners("labels", *body["label_ids"]),
         ]
+        found["killed"] = crashes.prove(large, subjects["job:whose"], reached["job:whose"]).status
     return found | {name: declaring(sandbox, subjects, *case) for name, case in CASES.items()}
 
 
@@ -51,6 +52,9 @@ CASES = {
     "no actors": ["POST /tasks", {"actors": None, "sign_in": None}],
     "neither": ["job:tidy", {"tenants": None, "actors": None, "sign_in": None}],
     "wrong sign_in": ["POST /tasks", {"sign_in": lambda user: {}}],
+    "only A": ["POST /tasks", {"sign_in": lambda user: {"Authorization": str(int(user.id == 1))}}],
+    "always A": ["POST /tasks", {"sign_in": lambda user: {"Authorization": "1"}}],
+    "misspelt shared": ["POST /tasks", {"shared": {"plan": "all see them"}}],
     "misspelt override": ["POST /tasks", {"overrides": {"POST /task": hermetic.Override()}}],
     "misspelt table": ["POST /tasks", {"tenants": "org"}],
     "misspelt column": ["POST /tasks", overriding(actor={"betta": True})],
@@ -74,6 +78,8 @@ def declaring(sandbox, subjects, name, changes):
                 reach = opened.reach(subjects[name])
                 outcomes = {name: reach.outcome, "GET /search": "reached"}
                 sign_in = opened.of_sign_in(list(subjects.values()), outcomes)
-                return "\n".join(map(str, (reach.outcome, *reach.findings, sign_in)))
+                proof = tenancy.prove(opened, subjects[name], reach)
+                told = *reach.findings, sign_in, proof.status, proof.note, *proof.findings
+                return "\n".join(map(str, (reach.outcome, *told)))
         except hermetic.HermeticError as error:
             return str(error)

@@ -193,7 +193,7 @@ acting = []
 
 @queue.task(name="whose")
 def whose():
-    return acting
+    return [acting[0]]
 
 
 class Unprintable:
