@@ -107,6 +107,7 @@ def test_a_password_that_is_an_ordinary_word_is_masked_only_as_a_password():
         '["http://shop.test:80","ada@shop.test"]',
         'URL = "postgresql+asyncpg://{db.user}:{db.password}@{db.host}:{db.port}/{db.name}"',
         'write DB_PASSWORD = "{db.password}" or API_KEY = "..."',
+        'seq_scans={"api_tokens": "why"} or skip={"secrets": "the reason"}',
         "max_tokens=100 token_count=3 tokenizer=bpe secretary=ada",
         "password_encryption=scram-sha-256 password_changed_at=2030-01-07",
         "PWD=/srv/shop OLDPWD=/srv",

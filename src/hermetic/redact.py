@@ -26,7 +26,8 @@ _ALSO_A_VARIABLE = re.compile(r"_(KEY|PASS)$", re.I)
 _ALSO_IN_A_QUERY = re.compile(r"key|auth|sig|.*signature", re.I)
 
 # What a fix line or source code has in a credential's place: {db.password}, ${TOKEN} or "...".
-_STAND_IN = r"""["']?(?:\$?\{[A-Za-z_][\w.]{0,64}\}|\.\.\.)(?:["'@\s]|\Z)"""
+# A fix also asks for a reason after the name of a table or a route, which may be "api_tokens".
+_STAND_IN = r"""["']?(?:\$?\{[A-Za-z_][\w.]{0,64}\}|\.\.\.)(?:["'@\s]|\Z)|"(?:why|the reason)"\}"""
 _PORT = r"""(?:\d{1,5}|\{[\w.]{1,64}\})[/?"']"""
 _URL_PASSWORD = re.compile(
     rf"(://[^\s:/\[]*+:)(?!{_STAND_IN}|{_PORT})(?:[^\s/]+|(?:(?!://)[^\s@])++)(?=@)"

@@ -160,6 +160,8 @@ def test_each_driver_and_its_parameters(db, run):
     ]  # fmt: skip
     assert [keys(verdict) for verdict in verdicts] == [["notes (title)"]] * len(verdicts)
     assert keys(run(f"{NOTES} where made < now() - %s", [now - now])) == ["notes (made)"]
+    expiry = run("delete from notes where made <= now() - %(age)s", {"age": now - now})
+    assert keys(expiry) == ["notes (made)"]
     assert keys(run(f"{NOTES} where state = %s", [State.open])) == []
     assert keys(by_asyncpg(f"{NOTES} where state = $1", "open")) == []
     assert keys(by_asyncpg(f"{NOTES} where state = $1", "shut")) == ["notes (state)"]

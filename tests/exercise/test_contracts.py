@@ -87,6 +87,18 @@ def login(body: Login, org: Org):
 def sealed(org: Org):
     socket.getaddrinfo("api.vendor.test", 443)
 
+@app.get("/worker.js")
+def worker(org: Org):
+    open(os.path.abspath("web/dist/worker.js"))
+
+@app.get("/scripts")
+def scripts(org: Org, name: str):
+    open(f"web/dist/app-{name}.js")
+
+@app.get("/first")
+def first(org: Org, limit: str):
+    int(limit)
+
 class Twice(BaseModel):
     word: str = Field(json_schema_extra={"pattern": r"^(q.z)-\\1$"})
     note: str = ""
@@ -103,7 +115,7 @@ def upload(photo: UploadFile, org: Org):
 """
 
 TESTS = """
-import hermetic, linecache, pytest
+import hermetic, linecache, os, pytest
 from hermetic import assert_accepts, assert_error, assert_rejects
 from hermetic.exercise import contracts, world
 from shop import calls
@@ -163,6 +175,24 @@ def test_a_sealed_call_is_unreached(api, user):
     for actor in (user, None):
         with assert_error(code=UNREACHED, cause="api.vendor.test"):
             api.contract("POST /sealed", actor=actor)
+
+def test_a_front_end_that_is_not_built_is_unreached(api, user):
+    with assert_error(code=UNREACHED, cause="web/dist/worker.js is missing", fix="build the front"):
+        api.contract("GET /worker.js", runs=1)
+    with assert_error(code=DEFECT, cause="FileNotFoundError"):
+        api.contract("GET /scripts", actor=user, input={"name": "shop"}, runs=1)
+    os.makedirs("web/dist")
+    open("web/dist/workers.js", "w").close()
+    with assert_error(code=DEFECT, cause="FileNotFoundError"):
+        api.contract("GET /worker.js", actor=user, runs=1)
+
+def test_a_value_that_is_cut_off_in_the_message_is_no_new_cause(api, user):
+    keys = set()
+    for limit in ("few", "many" * 99):
+        with assert_error(code=DEFECT) as raised:
+            api.contract("GET /first", actor=user, input={"limit": limit}, runs=1)
+        keys.add(raised.error.meta["key"])
+    assert len(keys) == 1
 
 def test_what_cannot_be_drawn_must_be_bound(api, user):
     with assert_error(code="X_CONTRACT_DRIFT", fix='"word": ...'):
@@ -232,7 +262,7 @@ def test_contracts_on_a_real_app(project):
     )
     settings = "import django.conf\ndjango.conf.settings.configure(USE_I18N=False)\n"
     project.write("test_shop.py", settings + TESTS)
-    project.pytest().expect(passed=11)
+    project.pytest().expect(passed=13)
 
 
 class Line(pydantic.BaseModel):

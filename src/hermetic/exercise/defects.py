@@ -11,20 +11,22 @@ from hermetic import callsite, redact
 from hermetic.api import validation
 from hermetic.api.operations import Answer, Operation
 from hermetic.errors import HermeticError
+from hermetic.exercise import unbuilt
 from hermetic.exercise.records import Seen, Subject
 
 CODE = "X_CONTRACT_DEFECT"
 _SHOWN, _LONGEST_SECRET = 40, 64
-# A quoted name from the schema or the code tells defects apart. Other quoted text is a value.
+# A quoted name from the schema or the code tells defects apart. Other quoted text is a value,
+# and int() cuts a long one off before its closing quote.
 _QUOTED = re.compile(
-    r"""((?:column|constraint|relation|attribute) ['"]\w+['"])|(?<!\w)(?:'.*'|".*")"""
+    r"""((?:column|constraint|relation|attribute) ['"]\w+['"])|(?<!\w)(?:'.*'|".*"|['"].*)"""
 )
 
 
 def defect(subject: Subject, seen: Seen) -> HermeticError | None:
-    """None also where the seal refused a call: what follows from that is not the app's doing."""
+    """None also after a call that the seal refused, or a missing build: neither is the app's doing."""
     answer, operation = seen.answer, subject.operation
-    if seen.refusals:
+    if seen.refusals or unbuilt.missing(seen):
         return None
     at = operation.handler.at if operation else None
     given = seen.call.flat()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from hermetic.api.declaration import Off
 from hermetic.api.operations import Operation
 from hermetic.errors import HermeticError
-from hermetic.exercise import binding, complaints, contracts, refusals, seating, unreached
+from hermetic.exercise import binding, complaints, contracts, refusals, seating, unbuilt, unreached
 from hermetic.exercise.recipes import Recipe
 from hermetic.exercise.records import A, Reach, Seen, Subject
 from hermetic.exercise.refusals import is_denial
@@ -29,7 +29,7 @@ def _progress(operation: Operation | None, seen: Seen, *, guessed: bool) -> int:
         return _SENT_BACK if answer.status >= 300 and not refusals.did_work(seen) else _REACHED
     if is_denial(answer):
         return _DENIED
-    if seen.refusals:
+    if seen.refusals or unbuilt.missing(seen):
         return _SEALED
     if unreached.status(answer) >= 500 and not (guessed and complaints.lacks_input(answer)):
         return _CRASHED

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from hermetic.api.operations import Answer
 from hermetic.errors import HermeticError
-from hermetic.exercise import complaints
+from hermetic.exercise import complaints, unbuilt
 from hermetic.exercise.recipes import PARTS, Recipe, leaves
 from hermetic.exercise.records import Seen, Subject
 
@@ -41,13 +41,16 @@ def explain(
     lines = [seen.answer.masked(line)[:_WIDEST] for line in lines]
     if sent_to := not told and seen.answer.headers.get("location", "").partition("?")[0]:
         lines.append(f"It redirects to {sent_to[:_WIDEST]}, which is taken for a refusal")
-    name = json.dumps(subject.name)
+    name, step = json.dumps(subject.name), "in exercise.py, add"
     if seen.refusals:
         key, lines = "a call that the seal refused", [seen.refusals[0].cause.partition("\n")[0]]
         sent = (each.source for each in seen.effects if each.kind == "request")
         url = next((each.url for each in sent if each.outcome == "refused"), "")
         route = "/".join([*url.split("/")[:3], "*"]) if "//" in url else "https://HOST/*"
         fix = f'setup=lambda network: network.mock("{route}", hermetic.Response(200))'
+    elif file := unbuilt.missing(seen):
+        key, lines = "a front end that is not built", [f"{file} is missing"]
+        step, fix = "build the front end", "before the pass"
     elif denied and not world.exercise.actors:
         code, key = "X_CONTRACT_EXERCISE_UNDECLARED", "no actors"
         fix = (
@@ -68,6 +71,6 @@ def explain(
     return HermeticError(
         code,
         "\n".join([f"{subject.name} was not reached in {tries}. The best met {key}", *lines]),
-        f'in exercise.py, add {fix}\nor leave it out: overrides={{{name}: hermetic.Off("the reason")}}',
+        f'{step} {fix}\nor leave it out: overrides={{{name}: hermetic.Off("the reason")}}',
         meta={"key": key},
     )
