@@ -104,6 +104,19 @@ def test_operations(api):
     assert shop.send(found["POST /rest/scans/"], Call(body={"page": b"a"})).body == b"true"
 
 
+def test_a_hook_that_needs_the_whole_document_gets_it(api, monkeypatch):
+    from drf_spectacular.settings import spectacular_settings
+
+    def hook(result, **_):
+        result["components"]["schemas"]["Notes"]["title"] = "Hooked"
+        return result
+
+    monkeypatch.setattr(spectacular_settings, "POSTPROCESSING_HOOKS", [hook])
+    framework = app.of(sandbox.active()).framework
+    document = framework.documents("GET /count/{}")[-1]
+    assert document["components"]["schemas"]["Notes"]["title"] == "Hooked"
+
+
 def test_forms(api):
     shop, tag = app.of(sandbox.active()), Tag.objects.create(slug="a")
     new = shop.operation("POST /new")

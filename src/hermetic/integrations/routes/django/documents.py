@@ -50,4 +50,8 @@ def _spectacular(urls: list[Url], only: str | None) -> dict[str, Any]:
             generator.endpoints = [
                 e for e in generator.endpoints if e[2] == method and e[3] in views
             ]
+            try:
+                return dict(generator.get_schema(request=None, public=True))
+            except Exception:  # The project's hooks may count on what only the whole document has.
+                return _spectacular(urls, None)
         return dict(generator.get_schema(request=None, public=True))
