@@ -205,8 +205,19 @@ def test_policy_on_what_init_proposes(project):
             },
             ['tenants="crm_team"', 'actors="crm_agent",\n)'],
         ),
+        (
+            {
+                "models.py": """
+                    from flask_login import UserMixin
+                    class AppUser(UserMixin, db.Model): ...
+                    class Post(db.Model):
+                        author_id = db.Column(db.ForeignKey("app_user.id"))
+                    """
+            },
+            ['tenants="app_user"', 'actors="app_user",\n)'],
+        ),
     ],
-    ids=["a token", "a key", "no way in", "django"],
+    ids=["a token", "a key", "no way in", "django", "flask"],
 )
 def test_init_proposes_and_never_overwrites(project, files, expected):
     for name, content in (files | {"main.py": "app = FastAPI()"}).items():

@@ -22,6 +22,7 @@ _CREATES = re.compile(rf"\bcreate\s+table\s+(?:if\s+not\s+exists\s+)?{_SQL_NAME}
 _REFERS = re.compile(rf"\breferences\s+{_SQL_NAME}", re.I)
 _DJANGO_MODEL = re.compile(r"\bmodels\.|Abstract\w*User")
 _DJANGO_USER = "auth_user"
+_WORD_STARTS = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])")
 
 
 @dataclass
@@ -33,6 +34,7 @@ class Cast:
     references: Counter[str] = field(default_factory=Counter)
     """The foreign keys to each table or model."""
     user_model: str | None = None
+    flask_login: bool = False
     makers: list[tuple[str, str, list[str]]] = field(default_factory=list)
     """Each function that makes a token: its module, its name and the parameters that it needs."""
 
@@ -47,6 +49,7 @@ class Cast:
             string(dict(assignments(tree.body)).get("AUTH_USER_MODEL")) or self.user_model
         )
         for node in tree.body:
+            self.flask_login |= isinstance(node, ast.ImportFrom) and node.module == "flask_login"
             if isinstance(node, ast.ClassDef):
                 self._model(node, module)
             elif isinstance(node, ast.FunctionDef) and _MAKES_TOKENS.fullmatch(node.name):
@@ -67,6 +70,8 @@ class Cast:
         table = string(assigned.get("__tablename__")) or string(assigned.get("db_table"))
         if not table and any(each.arg == "table" for each in node.keywords):
             table = name
+        if not table and "db.Model" in map(ast.unparse, node.bases):  # Flask-SQLAlchemy names it.
+            table = _WORD_STARTS.sub("_", node.name).lower()
         package, models, _ = f"{module}.".rpartition(".models.")
         is_concrete = models and node.bases and "abstract" not in assigned
         if not table and is_concrete and _DJANGO_MODEL.search(ast.unparse(node)):
@@ -109,8 +114,9 @@ class Cast:
             return f'sign_in=lambda user: {{"Authorization": f"Bearer {{{token}}}"}},'
 
         imports = "import hermetic\n"
-        if django:
-            return imports, "", "They sign in with Django's session, unless you add `sign_in`."
+        if django or self.flask_login:
+            whose = "Django" if django else "Flask-Login"
+            return imports, "", f"They sign in with {whose}'s session, unless you add `sign_in`."
         for module, name, needed in self.makers:
             rest = [each for each in needed[1:] if re.search("expire|delta|lifetime", each)]
             if needed and rest == needed[1:]:

@@ -30,7 +30,8 @@ CODES = {
         "Answer that host with network.mock() or a cassette.",
     ),
     "X_EXERCISE_SIGN_IN_FAILED": (
-        "Every operation that wants a signed-in caller refused the actor.",
+        "Every operation that wants a signed-in caller refused the actor, or all actors sign in "
+        "alike.",
         "Have `sign_in` return the headers that the app's own client sends.",
     ),
 }
