@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _WIDEST_VALUE = 80
 _left_out: ContextVar[Callable[[str], bool] | None] = ContextVar("left_out", default=None)
 
+_WRITTEN = "select distinct rel from hermetic.journal where epoch = any($1)"
 # A partition's rows are listed under the table that the app knows.
 _TABLES = """
     select c.oid, c.oid::regclass::text,
@@ -31,7 +32,7 @@ _TABLES = """
          where attrelid = c.oid and attnum > 0 and not attisdropped and attgenerated <> 'v')
     from pg_class c
     where relkind = 'r' and oid >= 16384
-      and oid in (select rel from hermetic.journal where epoch = any($1))
+      and oid = any($1::oid[])
     order by 3, 2
 """
 _ROWS = """
@@ -97,7 +98,8 @@ def read(connection: "Connection", epochs: Sequence[int], limit: int | None) -> 
     from hermetic.postgres.connection import Rejected, array, identifier
 
     changes: list[Change] = []
-    for rel, table, name, key, columns in connection.rows(qualified(_TABLES), array(epochs)):
+    written = connection.column(qualified(_WRITTEN), array(epochs))
+    for rel, table, name, key, columns in written and connection.rows(_TABLES, array(written)):
         if (is_unwanted := _left_out.get()) and is_unwanted(name):
             continue
         order = ", ".join(f"x.{identifier(column)}" for column in key) if key else "nets.image"

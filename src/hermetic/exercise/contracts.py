@@ -115,7 +115,7 @@ def _in_world(
     def send(known: Known, drawn: Call) -> Seen:
         with world.trial(subject, reach.recipe):
             call = _over(world.call(subject, reach.recipe, A, drawn=drawn), given, operation)
-            return known(call) or world.perform(subject, call, A)
+            return known(call) or world.perform(subject, call, A, closely=False)
 
     return send
 

@@ -97,7 +97,7 @@ def _texts(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
 
 def _masked(message: str, given: dict[str, Any]) -> str:
     for name, text in _texts(given):
-        if len(text) > 3 and redact.value(name, text) == redact.MASK:
+        if len(text) > 3 and text in message and redact.value(name, text) == redact.MASK:
             message = message.replace(text, redact.MASK)
     return redact.text(message)
 
@@ -105,7 +105,8 @@ def _masked(message: str, given: dict[str, Any]) -> str:
 def _general(message: str, given: dict[str, Any]) -> str:
     """Without what changes with the input or the rows."""
     message = _QUOTED.sub(lambda found: found[1] or "_", message[:10_000])
-    for text in sorted((text for _, text in _texts(given) if text.strip()), key=len, reverse=True):
+    echoed = (text for _, text in _texts(given) if text.strip() and text in message)
+    for text in sorted(echoed, key=len, reverse=True):
         message = re.sub(rf"(?<!\w){re.escape(text)}(?!\w)", "_", message)
     message = re.sub(r"-?\b[0-9a-f-]*\d[\w.-]*", "_", message)
     return re.sub(r"[\s:_]+$", "", message)[:120]

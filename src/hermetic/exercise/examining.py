@@ -5,7 +5,7 @@ import time
 import traceback
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from hermetic import callsite, hooks, ledger, redact
@@ -40,6 +40,16 @@ class Examination:
             self._note_reach(reach)
         if reach.outcome == "off" or not record.complete:
             return
+        with ExitStack() as seats:
+            if reach.seen:
+                with self._phase("reach"):
+                    seats.enter_context(world.seated(subject, reach.recipe))
+            self._prove_all(reach, runs)
+            with self._phase("reach"):
+                seats.close()
+
+    def _prove_all(self, reach: Reach, runs: int) -> None:
+        world, subject, record = self._world, self._subject, self._record
         if reach.outcome in ("reached", "defect") and subject.operation:
             self._prove("contract", lambda: contracts.fuzz(world, subject, reach, runs))
             if any(finding.code == "X_CONTRACT_DEFECT" for finding in record.findings):

@@ -91,6 +91,7 @@ class World:
         self.binder = Binder(seeded, who.actors)
         self._files = seeding.files(self.graph, seeded)
         self._caches = caches.find()
+        self._seated: tuple[Subject, Recipe] | None = None
         self._sessions: dict[int, Mapping[str, str]] = {}
         self._signed_in: dict[int, tuple[Row, Mapping[str, str]]] = {}
 
@@ -127,6 +128,16 @@ class World:
         return Search(self, subject).run()
 
     @contextmanager
+    def seated(self, subject: Subject, recipe: Recipe) -> Iterator[None]:
+        """Within it, trials of this recipe find the seats taken, and have only their calls to undo."""
+        with self.trial(subject, recipe):
+            self._seated = subject, recipe
+            try:
+                yield
+            finally:
+                self._seated = None
+
+    @contextmanager
     def trial(self, subject: Subject, recipe: Recipe) -> Iterator[None]:
         """A checkpoint in which each tenant's actor has the recipe's seat."""
         self._signed_in.clear()
@@ -135,17 +146,21 @@ class World:
             path.write_bytes(words.PNG)
         try:
             with self.sandbox.scope(subject.name, key=subject.name):
-                if recipe.seat:
-                    self.seating.seat(self.seating.seats[recipe.seat], self.tenants)
-                if recipe.group:
-                    self.seating.seat(self.seating.founded(*recipe.group), self.tenants)
-                self.seating.seat(self.seat_given(subject), self.tenants, strict=True)
-                if recipe.detached:
-                    detaching.detach(self._store, self.graph, self.binder, self.cast, recipe)
+                if self._seated != (subject, recipe):
+                    self._seat(subject, recipe)
                 yield
         finally:
             for clear in self._caches:
                 clear()
+
+    def _seat(self, subject: Subject, recipe: Recipe) -> None:
+        if recipe.seat:
+            self.seating.seat(self.seating.seats[recipe.seat], self.tenants)
+        if recipe.group:
+            self.seating.seat(self.seating.founded(*recipe.group), self.tenants)
+        self.seating.seat(self.seat_given(subject), self.tenants, strict=True)
+        if recipe.detached:
+            detaching.detach(self._store, self.graph, self.binder, self.cast, recipe)
 
     def call(
         self,
@@ -174,7 +189,9 @@ class World:
             return call
         return Call(build(tenant, tenant).path, call.query, call.header, call.cookie, call.body)
 
-    def perform(self, subject: Subject, call: Call, tenant: int | None) -> Seen:
+    def perform(
+        self, subject: Subject, call: Call, tenant: int | None, *, closely: bool = True
+    ) -> Seen:
         """As that tenant's actor, or with None as nobody. What it commits stays until the trial ends."""
         if (operation := subject.operation) is None:
             return performing.job(self._runner, subject.task, call, self.job_identity(tenant))
@@ -191,7 +208,7 @@ class World:
 
         sent, cookies = {**headers, **extra("headers")}, extra("cookies")
         return performing.observe(
-            self._runner, call, lambda: served.send(operation, call, sent, cookies)
+            self._runner, call, lambda: served.send(operation, call, sent, cookies), closely
         )
 
     def _sign_in(self, tenant: int) -> tuple[Row | None, Mapping[str, str]]:

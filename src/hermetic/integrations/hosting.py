@@ -2,8 +2,10 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 from hermetic import callsite, layout
 from hermetic.config import PRIMARY
@@ -21,6 +23,7 @@ from hermetic.sandbox import Sandbox
 def furnish(sandbox: Sandbox, mail: Mail) -> Iterator[None]:
     sys.path[:0] = layout.import_paths(sandbox.config.root)
     installation.install(sandbox)
+    when_imported("importlib.metadata", _remember_versions)
     django_mail.install(mail._accept)
     if PRIMARY in sandbox.hosts:
         django_setup.tie(sandbox, lambda error: error)
@@ -38,4 +41,19 @@ def furnish(sandbox: Sandbox, mail: Mail) -> Iterator[None]:
                 "mend it there, or set what it lacks under [tool.hermetic.env]",
                 at=callsite.raising_line(error),
             ) from None
+        _open_caches()
     yield
+
+
+def _remember_versions(metadata: Any) -> None:
+    """redis-py reads its own from disk for each client, and Django makes one for each command."""
+    metadata.version = cache(metadata.version)
+
+
+def _open_caches() -> None:
+    """Or each request, in its own context, would make them anew and connect again."""
+    from django.core.cache import caches
+
+    for alias in caches:
+        with suppress(Exception):  # It comes again for the request that uses this one.
+            caches[alias]
