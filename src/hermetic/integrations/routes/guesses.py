@@ -1,6 +1,7 @@
 """What a plain view takes, guessed from how its source reads the request."""
 
 import inspect
+import linecache
 import re
 from functools import cache
 from types import CodeType
@@ -21,10 +22,9 @@ _KEY = r"""(?:\[|\.get(?:list)?\()\s*["']([\w.-]+)["']"""
 
 @cache
 def source(code: CodeType | None) -> str:
-    try:
-        return inspect.getsource(code) if code else ""
-    except OSError:
-        return ""
+    """Not by inspect.getsource, which first resolves the path of every loaded module."""
+    lines = linecache.getlines(code.co_filename)[code.co_firstlineno - 1 :] if code else []
+    return "".join(inspect.getblock(lines))
 
 
 def inputs(code: CodeType | None, method: str) -> tuple[list[Parameter], Body | None]:
