@@ -4,6 +4,7 @@ import asyncio
 import inspect
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from contextvars import copy_context
 from dataclasses import replace
 from functools import cached_property
@@ -99,7 +100,8 @@ class App:
             method, _, path = name.partition(" ")
             if path.startswith("/"):
                 only = frameworks.key(method, path)
-                self._found |= {o.name: o for o in self._list(self._generate(only), only)}
+                with suppress(HermeticError):  # An app's hook may count on the whole document.
+                    self._found |= {o.name: o for o in self._list(self._generate(only), only)}
         if name in self._found:
             return self._found[name]
         return next((o for o in self.operations if name in (o.name, o.identifier)), None)

@@ -129,5 +129,6 @@ def _shown(value: Any, name: str = "") -> str:
     if isinstance(value, bytes):
         return f"<a file of {len(value)} bytes>"
     if isinstance(value, str) and len(value) > _SHOWN:
-        return f"<{len(value)} characters, from {redact.text(value)[:12]!r}>"
+        start = redact.text(redact.known(value)[:200])[:12]
+        return f"<{len(value)} characters, from {start!r}>"
     return repr(value)

@@ -31,6 +31,10 @@ class Judge:
             if "\0" in value or (limit and len(value) > limit):
                 return False
         own = [f"({k.sql}) is not false" for k in self._table.checks if k.columns == (column.name,)]
+        is_text = column.type.name in ("text", "varchar") and column.type.kind == "b"
+        unchecked = is_text and not (own or column.type.checks)
+        if unchecked and value and value != DEFAULT and value.isascii():
+            return True
         return self._ask(" and ".join(own) or "true", {column.name: value})
 
     def _passes(self, check: Check, row: tuple[str | None, ...]) -> bool:
