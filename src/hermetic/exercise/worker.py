@@ -3,7 +3,6 @@
 Its arguments are its end of the channel, and a folder for its stacks and its exit status.
 """
 
-import atexit
 import faulthandler
 import gc
 import os
@@ -15,7 +14,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hermetic import ledger, redact, trees
+from hermetic import ledger, redact, system, trees
 from hermetic.errors import HermeticError
 from hermetic.exercise import host
 from hermetic.exercise.crew import SHOW_STACKS, STACKS, STATUS
@@ -122,9 +121,7 @@ def _work(channel: Connection, folder: Path) -> None:
         from hermetic.exercise.examining import coded
 
         channel.send(("failed", coded(error, "the pass")))
-    # As an exit would, but without waiting for the threads that an app has left running.
-    atexit._run_exitfuncs()
-    os._exit(0)
+    system.exit_at_once()
 
 
 def _guard(child: int, folder: Path) -> None:
