@@ -16,6 +16,14 @@ OLDEST, NEWEST = str(POSTGRES_MAJORS[0]), str(POSTGRES_MAJORS[-1])
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "oldest_too: its `major` is also our oldest Postgres")
+    config.addinivalue_line("markers", "in_full: slow, and run only by `scripts/test --full`")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not os.environ.get("HERMETIC_TEST_MAJORS"):
+        slow = [item for item in items if item.get_closest_marker("in_full")]
+        items[:] = [item for item in items if item not in slow]
+        config.hook.pytest_deselected(items=slow)
 
 
 def pytest_generate_tests(metafunc):

@@ -47,7 +47,8 @@ def test_the_configuration_is_valid(tmp_path, page):
 
 def test_links_lead_to_a_file_and_a_heading():
     for page in PAGES:
-        for name, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+        prose = re.sub(r"^```.*?^```", "", page.read_text(), flags=re.M | re.S)
+        for name, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", prose):
             target = page.parent / name if name else page
             assert target.exists(), f"{page.name}: {name}"
             if anchor:

@@ -220,6 +220,7 @@ DATABASES["Reporting-EU"] = {**elsewhere, "NAME": "reporting"}
     shop.pytest(workers).expect(passed=2)
 
 
+@pytest.mark.in_full
 def test_the_template_follows_what_shapes_it_and_nothing_else(shop):
     def why():
         run = shop.hermetic("doctor", "--json")
@@ -312,6 +313,7 @@ CACHES = {
         ("tests/pytest.ini", "[pytest]\nDJANGO_SETTINGS_MODULE = config.testing"),
     ],
 )
+@pytest.mark.in_full
 def test_the_tests_settings_win_over_those_of_manage_py(shop, file, content):
     shop.plugins("django")
     shop.write(file, content)

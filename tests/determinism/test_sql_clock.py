@@ -237,6 +237,7 @@ def test_in_a_migration_such_a_form_is_the_frozen_instant(project):
     assert shown == "2030-01-07 09:00:00+00|2030-01-08 10:00:00\n"
 
 
+@pytest.mark.in_full
 def test_migration_commands_share_the_clock_and_seed_which_key_the_template(project):
     project.write(
         "migrate.py",

@@ -82,6 +82,7 @@ def test_cold_runs_at_once_migrate_once(project, server, start):
     assert len(server.databases()) == 1
 
 
+@pytest.mark.in_full
 def test_the_two_most_recently_used_templates_stay(project, server):
     def use(version):
         project.schema(f"{NOTES} -- {version}")
@@ -100,6 +101,7 @@ def test_the_two_most_recently_used_templates_stay(project, server):
     assert server.databases() == server.roles() == []
 
 
+@pytest.mark.in_full
 def test_another_checkout_and_clean_leave_a_live_run_alone(project, server, start, tmp_path):
     project.write("test_notes.py", WAITS)
     live = start(project).until("WAITING")
@@ -159,6 +161,7 @@ def test_a_role_that_cannot_be_dropped_is_left_powerless(project, server):
     assert server.roles(ARMED) == []
 
 
+@pytest.mark.in_full
 def test_a_template_whose_drop_was_interrupted_is_replaced(project, server):
     project.pytest().expect(passed=2)
     (broken,) = server.databases()

@@ -166,6 +166,7 @@ def test_psql_children(project, decoy, major):
     project.pytest().expect(passed=3)
 
 
+@pytest.mark.in_full
 def test_a_url_in_alembic_ini_is_refused_by_every_command(project, decoy):
     project.configure('[tool.hermetic.database]\nmigrate = "alembic"')
     project.write(
@@ -191,6 +192,7 @@ def test_a_url_in_alembic_ini_is_refused_by_every_command(project, decoy):
 
 
 @pytest.mark.parametrize("external", [False, True])
+@pytest.mark.in_full
 def test_a_migration_command_that_runs_psql(project, decoy, external):
     project.configure("""
         [tool.hermetic.database]

@@ -180,6 +180,7 @@ def test_what_the_shell_had_set_is_never_connected_to(project, decoy):
     assert decoy.visits() == 0
 
 
+@pytest.mark.in_full
 def test_a_driver_imported_before_the_guard(project, decoy):
     project.write(
         "early.py", "import asyncpg, pg8000, psycopg2\nfrom psycopg import connect as unpatched"

@@ -78,6 +78,7 @@ def test_each_kind_of_change(notes, major, wide):
     notes.pytest(DUMP_PROGRAM=program).expect(passed=len(CHANGES) + 2)
 
 
+@pytest.mark.in_full
 def test_create_all_at_conftest_import(project):
     project.configure("[tool.hermetic.database]")
     project.write(
@@ -171,6 +172,7 @@ def test_ddl_lasts_as_long_as_its_fixture(notes, early, late, users, tables):
         (ALTER, CREATE.format("late")),
     ],
 )
+@pytest.mark.in_full
 def test_a_fixture_that_builds_on_a_narrower_ones_ddl(notes, early, late):
     notes.write("conftest.py", LATE.format(early, late))
     notes.write("test_a.py", "def test_first(early): pass\ndef test_second(late): pass")

@@ -1,5 +1,6 @@
 """Two runs at once don't disturb each other."""
 
+import pytest
 from projects import Project
 
 PAUSING_TEST = """
@@ -42,6 +43,7 @@ def test_in_two_checkouts_with_different_migrations(project, scratch, start, tmp
         run.finish().expect(passed=1)
 
 
+@pytest.mark.in_full
 def test_a_live_run_outlasts_newer_templates_and_a_clean(project, scratch, cold_cache, start):
     seed(project, "first")
     run = start(project).reach()

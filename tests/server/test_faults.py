@@ -66,6 +66,7 @@ def test_a_disk_too_small_for_initdb(notes, scratch, cold_cache):
 
 
 @serially_and_in_parallel
+@pytest.mark.in_full
 def test_a_disk_too_small_for_the_template(notes, scratch, workers):
     notes.pytest().expect(passed=1)
     run = on_a_small_disk(notes, scratch, "4m", workers, "--hermetic-report=report.json")
@@ -115,6 +116,7 @@ def test_the_disk_fills_during_a_test(notes, scratch, workers):
     ("variable", "code"),
     [("HERMETIC_SCRATCH_DIR", "X_TEST_DB_UNAVAILABLE"), ("HERMETIC_CACHE_DIR", "X_CACHE_UNUSABLE")],
 )
+@pytest.mark.in_full
 def test_a_folder_that_is_a_file_costs_no_template(notes, scratch, variable, code):
     notes.pytest().expect(passed=1)
     (file := scratch / "file").touch(mode=0o755)

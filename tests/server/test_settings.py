@@ -44,6 +44,7 @@ def test_the_server_is_the_version_asked_for_and_is_private(project, major):
     assert f"hermetic: Postgres {major}." in project.pytest().expect(passed=8).output
 
 
+@pytest.mark.in_full
 def test_each_run_has_a_new_password(notes):
     notes.write(
         "conftest.py",

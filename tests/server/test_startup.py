@@ -58,6 +58,7 @@ def servers_of(notes):
     return servers_of
 
 
+@pytest.mark.in_full
 def test_each_worker_has_a_server_and_the_controller_only_if_it_connects(notes, servers_of):
     assert servers_of("-n2", passed=4) == ["gw0", "gw1"]
     notes.write("conftest.py", ENGINE + CONNECTING)

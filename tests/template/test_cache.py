@@ -36,6 +36,7 @@ def test_an_edit_rebuilds_a_restored_file_reuses_and_the_two_last_used_are_kept(
     assert len(list(cache.glob("projects/*/templates/db/*"))) == 2
 
 
+@pytest.mark.in_full
 def test_another_postgres_version_rebuilds(project, sees):
     seed(project, "a", postgres=14)
     assert sees("a")

@@ -79,6 +79,7 @@ def test_a_role_that_no_migration_creates(project):
 
 
 @pytest.mark.oldest_too
+@pytest.mark.in_full
 def test_migrations_do_what_needs_a_superuser_and_tests_cannot(project, major):
     project.schema(
         """
@@ -113,6 +114,7 @@ def test_migrations_do_what_needs_a_superuser_and_tests_cannot(project, major):
     project.pytest().expect(passed=2)
 
 
+@pytest.mark.in_full
 def test_several_databases_each_have_their_own_template_and_address(project):
     project.write("main.sql", "create table notes (body text)")
     project.write("reporting.sql", "create table totals (n int)")

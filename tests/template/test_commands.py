@@ -45,6 +45,7 @@ def command(project, script):
     """)
 
 
+@pytest.mark.in_full
 def test_alembic_runs_once_for_all_workers_and_again_when_what_it_read_changes(alembic, sees):
     assert sees("module file", "-n2")
     alembic.write("unrelated.py", "")
@@ -64,6 +65,7 @@ def test_alembic_runs_once_for_all_workers_and_again_when_what_it_read_changes(a
 
 
 @pytest.mark.parametrize("prefix", ["", "bytecode"], ids=["__pycache__", "PYTHONPYCACHEPREFIX"])
+@pytest.mark.in_full
 def test_a_module_loaded_from_bytecode_is_an_input(project, sees, prefix):
     command(project, "import os, words; os.system(f'psql -c \"{words.SQL}\"')")
     project.write("words.py", "SQL = \"create table notes as select 'a' as body\"")
@@ -84,6 +86,7 @@ subprocess.run('eval "$MEANWHILE"', shell=True)
 """
 
 
+@pytest.mark.in_full
 def test_a_folder_is_an_input_before_it_exists_and_while_it_is_being_added_to(project, sees):
     command(project, LISTING)
     assert sees("")

@@ -58,6 +58,7 @@ def test_a_dump_loads_and_the_app_owns_what_postgres_did(project, major):
     project.pytest().expect(passed=2)
 
 
+@pytest.mark.in_full
 def test_files_run_in_natural_order_and_patterns_in_the_order_given(project, sees):
     project.write("z [first].sql", NOTES)
     versions = ["V1", "V1.1", "V1_2", "V1.10", "V2", "V10"]

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import psycopg
+import pytest
 import stand_in
 
 MARKS = "[tool.hermetic.verify.drift]\n"
@@ -296,6 +297,7 @@ def test_a_downgrade_cannot_reach_the_server_of_test_database_url(project):
         assert theirs.execute(roles).fetchall() == before
 
 
+@pytest.mark.in_full
 def test_each_of_two_databases_is_walked(project):
     project.configure(
         '[tool.hermetic.database]\nmigrate = "django"\n'

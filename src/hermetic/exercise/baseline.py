@@ -46,7 +46,7 @@ def read(root: Path) -> Entries:
     entries: Entries = {}
     for subject, table in document.items():
         if not isinstance(table, dict) or not all(isinstance(r, str) for r in table.values()):
-            fix = f'under [{_quoted(subject)}], write each as "X_CODE what it is about" = "why"'
+            fix = f'under [{_quoted(subject)}], write each as "CODE what it is about" = "why"'
             raise _invalid(f"holds something other than reasons for {subject}", fix)
         entries |= {(subject, entry): reason for entry, reason in table.items()}
     return entries

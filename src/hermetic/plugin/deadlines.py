@@ -29,6 +29,10 @@ from hermetic.parallel import pace, stuck, watchdog
 from hermetic.parallel.watchdog import LATE, NAME, NOTED, PID, RUNNING, SECONDS, SIZE, STOP, TURN
 
 DEFAULT, DEFAULT_E2E, WIDER, LONGEST = 5, 60, 600, 86_400
+_RUNS_NO_TEST = (
+    *("help", "version", "markers", "collectonly", "setupplan", "cacheshow"),
+    *("showfixtures", "show_fixtures_per_test"),
+)
 _TIMER = pytest.StashKey["Timer"]()
 _getpid = os.getpid  # A test may patch it.
 
@@ -46,6 +50,10 @@ def allow(item: pytest.Item, seconds: float) -> None:
     """Add to the running test's deadline, for work that is long by nature."""
     if (timer := item.config.stash.get(_TIMER, None)) and timer.cells[SECONDS]:
         timer.cells[SECONDS] += seconds
+
+
+def runs_no_test(options: object) -> bool:
+    return any(getattr(options, name, False) for name in _RUNS_NO_TEST)
 
 
 class Timer:
@@ -80,7 +88,7 @@ class Timer:
             item.get_closest_marker("deadline") for item in session.items
         )
         can_signal = threading.current_thread() is threading.main_thread()
-        if wanted and can_signal and not (self._board or config.option.collectonly):
+        if wanted and can_signal and not (self._board or runs_no_test(config.option)):
             self._start(None if hasattr(config, "workerinput") else config.option.hermetic_report)
 
     def _start(self, report: str | None) -> None:

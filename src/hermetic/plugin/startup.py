@@ -20,6 +20,7 @@ from hermetic.network.kernel.launch import Supervisor
 from hermetic.plugin import (
     api,
     database,
+    deadlines,
     determinism,
     django,
     fixtures,
@@ -35,10 +36,6 @@ from hermetic.plugin import (
 )
 from hermetic.sandbox import Sandbox
 
-_RUNS_NO_TEST = (
-    *("help", "version", "markers", "collectonly", "setupplan", "cacheshow"),
-    *("showfixtures", "show_fixtures_per_test"),
-)
 _FINDING = "hermetic-finding: "
 
 
@@ -56,7 +53,7 @@ def activate(config: pytest.Config) -> None:
             project = replays.load(Path(options.hermetic_replay)).applied_to(project)
         patching.lead()
         _heed_pytest_django(config)
-        idle = any(getattr(options, name, False) for name in _RUNS_NO_TEST)
+        idle = deadlines.runs_no_test(options)
         running.require_a_worker(options)
         controller = _is_controller(options)
         supervisor = Supervisor(_no_kernel_layer(project))
