@@ -48,6 +48,14 @@ def nearest(word: str, choices: Iterable[str]) -> str:
     return max(choices, key=lambda c: SequenceMatcher(None, word.lower(), c.lower()).ratio())
 
 
+def message(error: BaseException | None) -> str:
+    """An app's exception may fail to say, as when it reads a row that has been undone."""
+    try:
+        return "" if error is None else str(error)
+    except Exception:
+        return ""
+
+
 def tail(output: str, lines: int = 60) -> str:
     """The end of a program's output, where its error is."""
     return "\n".join(line[:1000] for line in output.strip().splitlines()[-lines:])

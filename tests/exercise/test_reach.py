@@ -86,7 +86,6 @@ def test_an_app_on_plain_sql_with_jobs(project):
         "misspelt shared": "X_DECLARATION_UNKNOWN",
         "misspelt override": "X_DECLARATION_UNKNOWN",
         "misspelt table": "X_DECLARATION_UNKNOWN",
-        "misspelt shared": "X_DECLARATION_UNKNOWN",
         "misspelt column": "X_DECLARATION_UNKNOWN",
         "refused role": "unreached\nX_EXERCISE_ACTOR_USER_UNSEATED",
         "no headers": "unreached\nX_EXERCISE_REQUEST_INVALID",

@@ -81,11 +81,13 @@ def test_scopes_and_checkpoints(project, server, major):
     assert len(server.databases()) == 1
 
 
+@pytest.mark.in_full
 def test_workers(project, server):
     project.pytest("-n", "2").expect(passed=2)
     assert len(server.databases()) == 1
 
 
+@pytest.mark.in_full
 def test_pools_work_in_the_next_test(project):
     project.write(
         "test_notes.py",
@@ -204,6 +206,7 @@ def test_what_a_clone_cannot_do_is_an_error_that_names_its_cause(project):
     assert "X_DB_SCOPE_CONFLICT: test_notes.py::test_builds_on_its_rows" in output
 
 
+@pytest.mark.in_full
 def test_autovacuum_does_not_stop_a_clone_from_being_dropped(project):
     project.write(
         "test_notes.py",

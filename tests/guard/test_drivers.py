@@ -146,6 +146,7 @@ def test_every_way_that_libpq_names_a_server(project, decoy):
     assert decoy.visits() == 0
 
 
+@pytest.mark.in_full
 def test_what_the_shell_had_set_is_never_connected_to(project, decoy):
     project.write("services", f"[dev]\nhost=127.0.0.1\nport={decoy.port}\n")
     project.write(

@@ -135,6 +135,7 @@ def test_a_parent_that_a_fixtures_transaction_has_locked_is_restored(project):
     project.pytest().expect(passed=2)
 
 
+@pytest.mark.in_full
 def test_the_rollback_recipe_keeps_working(notes):
     notes.write(
         "test_it.py",

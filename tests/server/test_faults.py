@@ -91,6 +91,7 @@ def test_a_full_cache(notes, cold_cache):
 
 
 @serially_and_in_parallel
+@pytest.mark.in_full
 def test_the_disk_fills_during_a_test(notes, scratch, workers):
     notes.write(
         "test_filling.py",

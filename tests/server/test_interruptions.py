@@ -51,6 +51,7 @@ def pause_at(project, event, path_part):
 
 
 @pytest.mark.parametrize("how", ["ctrl_c", "kill", "kill with the keeper"])
+@pytest.mark.in_full
 def test_during_initdb(notes, scratch, cold_cache, start, how):
     # The run imports this right after it has started the keeper.
     run = start(notes, *pause_at(notes, "import", "hermetic.postgres.cluster")).reach()
@@ -98,6 +99,7 @@ def templates_of(project):
 
 
 @either_way
+@pytest.mark.in_full
 def test_while_the_template_is_being_copied(notes, scratch, start, how):
     notes.own_templates()
     notes.pytest().expect(passed=1)
@@ -124,6 +126,7 @@ def test_during_a_test(notes, scratch, start, how, workers):
 
 
 @pytest.mark.parametrize("how", ["release", "kill"])
+@pytest.mark.in_full
 def test_with_a_forked_child_alive(notes, scratch, start, how):
     notes.write(
         "test_forking.py",

@@ -96,6 +96,7 @@ def test_a_folder_is_an_input_before_it_exists_and_while_it_is_being_added_to(pr
     assert sees("seeds/a seeds/b") is None
 
 
+@pytest.mark.in_full
 def test_a_command_that_shows_its_environment_runs_once_for_all_workers(project, sees):
     project.write("db/schema.sql", "create table notes as select 'a' as body")
     project.configure("""

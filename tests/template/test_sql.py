@@ -70,6 +70,7 @@ def test_files_run_in_natural_order_and_patterns_in_the_order_given(project, see
     assert sees("None") == "db/V11__step.SQL is new"
 
 
+@pytest.mark.in_full
 def test_included_and_copied_files_are_inputs(project, sees):
     project.write("db/main.sql", NOTES + "select; \\i db/parts/outer.sql\n")
     project.write("db/parts/outer.sql", "\\ir 'in ner.sql'\n\\copy notes from 'rows.bin' binary\n")

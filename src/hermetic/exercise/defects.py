@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from hermetic import callsite, redact
+from hermetic import callsite, errors, redact
 from hermetic.api import validation
 from hermetic.api.operations import Answer, Operation
 from hermetic.errors import HermeticError
@@ -53,10 +53,7 @@ def defect(subject: Subject, seen: Seen) -> HermeticError | None:
 
 
 def _said(error: BaseException, answer: Answer) -> str:
-    try:
-        return answer.masked(str(error).strip().partition("\n")[0])
-    except Exception:  # It may read a row that is undone by now.
-        return ""
+    return answer.masked(errors.message(error).strip().partition("\n")[0])
 
 
 def _off_schema(operation: Operation, answer: Answer) -> list[str]:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
-from hermetic import callsite, hooks, ledger, redact
+from hermetic import callsite, errors, hooks, ledger, redact
 from hermetic.errors import HermeticError
 from hermetic.exercise import contracts, crashes, plans, scale, tenancy
 from hermetic.exercise.records import A, Reach, Seen, Subject, Verdict
@@ -160,7 +160,7 @@ def coded(error: Exception, doing: str) -> HermeticError:
     last = traceback.extract_tb(error.__traceback__)[-1]
     return HermeticError(
         "X_EXERCISE_INCOMPLETE",
-        f"{doing} stopped on {type(error).__name__}: {str(error)[:500]}",
+        f"{doing} stopped on {type(error).__name__}: {errors.message(error)[:500]}",
         "mend that line if it is the project's; if it is hermetic's, please report it",
         at=callsite.raising_line(error) or f"{last.filename}:{last.lineno}",
         meta={"key": f"{type(error).__name__} in {last.name}"},

@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 
+from hermetic import errors
 from hermetic.exercise.records import Seen
 
 _OUTPUTS = {"static", "staticfiles", "dist", "build"}
@@ -17,8 +18,7 @@ def missing(seen: Seen) -> str | None:
     Beside other scripts, a missing file is more likely misspelt. One that the input helped to name
     is the handler's to refuse.
     """
-    error = seen.answer.error
-    for text in _PATH.findall(str(error)[:2000]) if error else ():
+    for text in _PATH.findall(errors.message(seen.answer.error)[:2000]):
         path = Path(os.path.relpath(text.rstrip(".") or "."))
         if path.suffix not in _KINDS or _OUTPUTS.isdisjoint(path.parts[:-1]):
             continue

@@ -57,7 +57,6 @@ CASES = {
     "misspelt shared": ["POST /tasks", {"shared": {"plan": "all see them"}}],
     "misspelt override": ["POST /tasks", {"overrides": {"POST /task": hermetic.Override()}}],
     "misspelt table": ["POST /tasks", {"tenants": "org"}],
-    "misspelt shared": ["POST /tasks", {"shared": {"plan": "anyone may read them"}}],
     "misspelt column": ["POST /tasks", overriding(actor={"betta": True})],
     "refused role": ["POST /tasks", overriding(actor={"memberships.role": "king"})],
     "no headers": ["POST /tasks", overriding(headers=lambda user: None)],
