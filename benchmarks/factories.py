@@ -73,6 +73,9 @@ class Order(m.Model):
     quantity, note = m.IntegerField(), m.CharField(max_length=80)
     class Meta: app_label, db_table = "shop", "orders"
 
+import pytest
+
+@pytest.mark.deadline(600)
 def test_it(factory, db):
     orders = boys(boy.django.DjangoModelFactory)
     one = {
@@ -108,6 +111,9 @@ class Order(Base):
     customer_id, product_id = C(sa.ForeignKey("customers.id")), C(sa.ForeignKey("products.id"))
     customer, product = orm.relationship(Customer), orm.relationship(Product)
 
+import pytest
+
+@pytest.mark.deadline(600)
 def test_it(factory, db):
     engine = sa.create_engine(db.url.replace("://", "+psycopg://"))
     with orm.Session(engine, expire_on_commit=False) as session:
@@ -125,6 +131,9 @@ def test_it(factory, db):
 GRAPH = """
 import json, time
 
+import pytest
+
+@pytest.mark.deadline(600)
 def test_it(factory, db):
     times = []
     for _ in range(4):

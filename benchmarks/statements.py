@@ -95,6 +95,9 @@ async def measure():
         figures[name] = base, on + (time.thread_time() - started) * 1e8 / len(seen) / base, off
     return figures
 
+import pytest
+
+@pytest.mark.deadline(600)
 def test_it():
     with open("figures", "w") as file:
         json.dump(asyncio.run(measure()), file)
