@@ -10,8 +10,12 @@ import tempfile
 import time
 from pathlib import Path
 
+from hermetic.verify.order import NAMES
+
 EXAMPLES = Path(__file__).parents[1] / "examples"
 ROUNDS = int(os.environ.get("ROUNDS", "5"))
+# All but those that rest on the pass, which has no tool to stand beside.
+STEPS = ",".join(name for name in NAMES if name not in ("exercise", "policy", "manifest"))
 # `alembic check` needs a migrated database. One is held open, so that its start is not timed.
 HOLD = """
 import json, pathlib, sys
@@ -57,7 +61,7 @@ def measure(folder, url):
         return sum(timed(folder, command, **variables) for command in tools(folder))
 
     def gate(**variables):
-        return timed(folder, "hermetic verify", **variables)
+        return timed(folder, f"hermetic verify --only {STEPS}", **variables)
 
     def edited(way, **variables):
         """A change to the models spoils what either way has cached."""
