@@ -21,6 +21,7 @@ SCHEMA = """
 
 
 @pytest.mark.oldest_too
+@pytest.mark.in_full
 def test_the_app_is_an_ordinary_owner_and_schema_changes_are_undone(project, server, major):
     project.schema(SCHEMA)
     project.write(
@@ -87,6 +88,7 @@ def test_a_role_that_an_earlier_build_created_is_explained(project, server):
     assert "duplicate_object" in project.pytest().refused("X_MIGRATION_FAILED").output
 
 
+@pytest.mark.in_full
 def test_a_suite_that_reads_the_variable_gets_its_own_clone(project, server):
     project.write(
         "conftest.py",

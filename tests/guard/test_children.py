@@ -94,6 +94,7 @@ def test_a_child_that_clears_its_environment(project, decoy):
 
 
 @pytest.mark.parametrize("external", [False, True])
+@pytest.mark.in_full
 def test_another_interpreter_and_an_existing_sitecustomize(project, decoy, other_python, external):
     project.write("custom/sitecustomize.py", "import os; RAN_IN = os.getpid()")
     project.write(

@@ -203,6 +203,7 @@ def test_a_driver_imported_before_the_guard(project, decoy):
 
 
 @pytest.mark.parametrize("external", [False, True])
+@pytest.mark.in_full
 def test_legitimate_use(project, decoy, external):
     project.schema(
         "create table precious ()", '[tool.hermetic.env]\nPGOPTIONS = "-c app.from_env=yes"'

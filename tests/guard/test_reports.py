@@ -26,6 +26,7 @@ def test_a_dotenv_loaded_by_conftest(project, decoy):
 
 
 @pytest.mark.parametrize("workers", ["0", "1"])
+@pytest.mark.in_full
 def test_hidden_refusals(project, decoy, workers):
     project.write(
         "test_it.py",

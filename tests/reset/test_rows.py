@@ -1,5 +1,7 @@
 """Tests really commit, and what they commit is gone afterwards."""
 
+import pytest
+
 from hermetic.postgres import binaries
 
 
@@ -71,6 +73,7 @@ def test_isolation_needs_no_fixture_and_a_project_may_have_its_own_db(notes):
     notes.pytest().expect(passed=2)
 
 
+@pytest.mark.in_full
 def test_seeded_rows_come_back_in_order_through_many_resets(project, major):
     project.schema(
         """

@@ -143,6 +143,7 @@ def test_a_session_fixture_first_requested_in_mid_module(suite):
         ("update users set name = 'taken'", "rows of public.users were changed"),
     ],
 )
+@pytest.mark.in_full
 def test_a_row_that_would_outlive_its_parent(suite, write, why):
     suite.module("conftest.py", LATE.format(f'db.sql("{write}")'))
     suite.module("test_a.py", "def test_first(early): pass\ndef test_second(late): pass")

@@ -69,6 +69,7 @@ def test_during_initdb(notes, scratch, cold_cache, start, how):
 
 
 @either_way
+@pytest.mark.in_full
 def test_during_a_migration(notes, scratch, start, tmp_path, how):
     notes.own_templates()
     notes.configure("""
@@ -84,6 +85,7 @@ def test_during_a_migration(notes, scratch, start, tmp_path, how):
 
 
 @either_way
+@pytest.mark.in_full
 def test_while_the_template_is_being_cached(notes, scratch, start, how):
     notes.own_templates()
     notes.pytest().expect(passed=1)

@@ -21,6 +21,7 @@ def test_a_root_that_can_be_nobody_else_is_told_what_to_do(notes, cold_cache, sc
 
 
 @pytest.mark.parametrize("depth", [1, 5], ids=["long", "too long for Postgres"])
+@pytest.mark.in_full
 def test_awkward_paths_for_the_project_the_cache_and_tmpdir(notes, scratch, depth):
     base = scratch.joinpath(AWKWARD, *["long " * 45] * depth)
     for name in ("cache", "tmp"):

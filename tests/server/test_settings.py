@@ -4,6 +4,7 @@ import pytest
 
 
 @pytest.mark.oldest_too
+@pytest.mark.in_full
 def test_the_server_is_the_version_asked_for_and_is_private(project, major):
     project.schema("create table notes (id int primary key)", postgres=major)
     project.write(

@@ -65,6 +65,7 @@ def test_each_worker_has_a_server_and_the_controller_only_if_it_connects(notes, 
     assert servers_of("-n2", passed=4) == ["gw0", "gw1", "main"]
 
 
+@pytest.mark.in_full
 def test_commands_that_run_no_test_start_no_server(notes, servers_of):
     for option in ("--help", "--collect-only", "--fixtures", "--fixtures-per-test", "--setup-plan"):
         assert servers_of(option) == [], option
@@ -73,6 +74,7 @@ def test_commands_that_run_no_test_start_no_server(notes, servers_of):
 
 
 @pytest.mark.parametrize("at_import", ["", CONNECTING], ids=["lazy", "connecting"])
+@pytest.mark.in_full
 def test_tests_are_isolated_when_a_conftest_calls_the_workers_off(notes, servers_of, at_import):
     hook = "\ndef pytest_xdist_auto_num_workers():\n    return 0\n"
     notes.write("conftest.py", ENGINE + at_import + hook)

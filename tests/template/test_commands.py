@@ -111,6 +111,7 @@ def test_a_command_that_shows_its_environment_runs_once_for_all_workers(project,
 
 
 @pytest.mark.parametrize("workers", ["-n0", "-n2"])
+@pytest.mark.in_full
 def test_a_failure_is_reported_once_with_its_output_and_is_not_cached(alembic, sees, workers):
     failing = "assert Path('mended').exists(), 'the ' + 'reason'"
     alembic.write("db/versions/two.py", REVISION.format("two", "one", failing))
@@ -126,6 +127,7 @@ def test_a_command_that_creates_nothing(project):
     assert "created nothing" in project.pytest().refused("X_MIGRATION_FAILED").output
 
 
+@pytest.mark.in_full
 def test_a_variable_that_is_asked_for_by_name_is_an_input(project, sees):
     command(
         project,
