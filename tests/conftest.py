@@ -43,6 +43,8 @@ def environment(tmp_path_factory):
     (home / "postgres").symlink_to(cache.binaries_home())
     ours = ("PG", "PYTEST_", "HERMETIC_", "DATABASE_URL", "TEST_DATABASE_URL")
     inherited = {name: to for name, to in os.environ.items() if not name.startswith(ours)}
+    for name in ("CI", "BUILD_NUMBER"):  # With either, pytest prints each failure twice.
+        inherited.pop(name, None)
     return inherited | {
         "HERMETIC_CACHE_DIR": str(home),
         # Finding the other plugins would be half of each start. See Project.plugins.

@@ -61,6 +61,10 @@ def tail(output: str, lines: int = 60) -> str:
     return "\n".join(line[:1000] for line in output.strip().splitlines()[-lines:])
 
 
+NO_SPACE = r"No space left|wrote only \d+ of \d+ bytes"
+"""How Postgres reports a full disk: the second is for a block that fitted in part."""
+
+
 def disk_full(where: object) -> HermeticError:
     return HermeticError(
         "X_DB_DISK_FULL",

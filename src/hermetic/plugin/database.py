@@ -7,13 +7,13 @@ import pytest
 
 from hermetic.config import PRIMARY
 from hermetic.database import ties
-from hermetic.errors import HermeticError, disk_full
+from hermetic.errors import NO_SPACE, HermeticError, disk_full
 from hermetic.plugin.results import fail_with
 from hermetic.plugin.scopes import Boundaries
 from hermetic.sandbox import Sandbox
 
 CHANGES_PER_TABLE = 20
-_DISK_FULL = re.compile(r"^E .*could not .*: No space left on device", re.M)
+_DISK_FULL = re.compile(rf"^E .*could not .*: ({NO_SPACE})", re.M)
 _LEAKS = ("X_DB_LOCK_LEAK", "X_TEST_REGISTRY_LEAK")
 _FAILED = pytest.StashKey[bool]()
 

@@ -19,24 +19,30 @@ from hermetic.network import sealing
 from hermetic.network.kernel.launch import Supervisor
 from hermetic.plugin import (
     api,
+    browser,
+    components,
     database,
     deadlines,
     determinism,
     django,
     fixtures,
     jobs,
+    live,
     logs,
     network,
     order,
     refusals,
+    rendering,
     results,
     rows,
     running,
     scopes,
+    served,
 )
 from hermetic.sandbox import Sandbox
 
 _FINDING = "hermetic-finding: "
+_FEATURES = (fixtures, rows, jobs, api, live, rendering, served, browser, components, refusals)
 
 
 def activate(config: pytest.Config) -> None:
@@ -76,11 +82,8 @@ def activate(config: pytest.Config) -> None:
     register(boundaries := scopes.Boundaries(sandbox), "hermetic-scopes")
     register(determinism.Determinism(sandbox), "hermetic-determinism")
     register(order.Order(project), "hermetic-order")
-    register(fixtures, "hermetic-fixtures")
-    register(rows, "hermetic-rows")
-    register(jobs, "hermetic-jobs")
-    register(api, "hermetic-api")
-    register(refusals, "hermetic-refusals")
+    for module in _FEATURES:
+        register(module, f"hermetic-{module.__name__.rpartition('.')[2]}")
     register(database.DatabaseReports(sandbox, boundaries), "hermetic-database")
     running.register(config, project, report)
     register(config.stash[fixtures.SEAL], "hermetic-network")

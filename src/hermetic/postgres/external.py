@@ -14,7 +14,7 @@ from typing import Any
 from hermetic import cache
 from hermetic.config import Config, DatabaseConfig
 from hermetic.determinism.wallclock import real_ns
-from hermetic.errors import HermeticError
+from hermetic.errors import NO_SPACE, HermeticError
 from hermetic.postgres import binaries, dials, environment
 from hermetic.postgres.address import Address
 from hermetic.postgres.cluster import MARK, Cluster
@@ -340,7 +340,7 @@ class ExternalHost(Host):
             )
 
     def failure(self, code: str, cause: str) -> HermeticError:
-        if "No space left" in cause:
+        if re.search(NO_SPACE, cause):
             return HermeticError("X_DB_DISK_FULL", cause, f"free space on {self._server.server}")
         return HermeticError(code, f"{cause} (server {self._server.server})", _FIX)
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import secrets
 import shutil
 import socket
@@ -12,7 +13,7 @@ from pathlib import Path
 
 from hermetic import cache
 from hermetic.children import Outside
-from hermetic.errors import HermeticError, disk_full, tail
+from hermetic.errors import NO_SPACE, HermeticError, disk_full, tail
 from hermetic.postgres import scratch
 from hermetic.postgres.address import Address
 from hermetic.postgres.binaries import Binaries, server_account
@@ -180,7 +181,7 @@ class Server:
     def failure(self, code: str, cause: str) -> HermeticError:
         """The error for a server in trouble: a full disk if it is that, and else with its log."""
         log = self._log()
-        if "No space left" in cause + log or self._is_full():
+        if re.search(NO_SPACE, cause + log) or self._is_full():
             return disk_full(self.folder.parent)
         said = f"\nThe server's log ends:\n{tail(log, 8)}" if log.strip() else ""
         fix = "hermetic doctor"

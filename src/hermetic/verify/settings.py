@@ -17,6 +17,8 @@ KEYS = (
     "i18n",
     "policy",
     "manifest",
+    "budgets",
+    "seo",
 )
 
 

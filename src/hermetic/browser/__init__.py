@@ -1,0 +1,1 @@
+"""The app on a real server, and a real browser on it."""

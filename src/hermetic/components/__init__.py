@@ -1,0 +1,1 @@
+"""Components' declared states, mounted and photographed."""

@@ -1,0 +1,1 @@
+"""Subscriptions: WebSocket and SSE routes, LISTEN channels and tables."""

@@ -1,0 +1,1 @@
+"""The browser's fixtures, and the audit of each page."""

@@ -1,0 +1,1 @@
+"""The `mount` fixture, and tests over a component's states."""

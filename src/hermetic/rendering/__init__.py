@@ -1,0 +1,1 @@
+"""Pages and templates, rendered in this process."""
