@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from collections.abc import Mapping
@@ -55,7 +56,11 @@ class Environment:
     def install(self, *groups: str) -> None:
         """This checkout, editable, and these dependency groups of pyproject.toml."""
         wanted = [name for group in groups for name in PROJECT["dependency-groups"][group]]
-        self._pip_once("+".join(groups), "install", "--editable", f"{ROOT}[all]", *wanted)
+        uv = shutil.which("uv")  # It takes seconds where pip takes a minute.
+        install = (uv, "pip", "install", "--python", self.python) if uv else self._pip("install")
+        if self._once("+".join(groups), *install, "--editable", f"{ROOT}[all]", *wanted) and uv:
+            # Some packages hold files for other versions of Python, so the status says nothing.
+            subprocess.call([self.python, "-m", "compileall", "-qq", "-j0", self.folder / "lib"])
         # As pip does for a wheel. Under PYTHONDONTWRITEBYTECODE each process would compile it anew.
         run(self.python, "-m", "compileall", "-q", ROOT / "src")
 
@@ -70,17 +75,22 @@ class Environment:
     def fill_wheelhouse(self) -> None:
         """What it takes to build and install hermetic with no network."""
         wanted = PROJECT["project"]["dependencies"] + PROJECT["build-system"]["requires"]
-        self._pip_once("wheelhouse", "wheel", "--wheel-dir", self.folder / "wheelhouse", *wanted)
+        wheelhouse = self.folder / "wheelhouse"
+        self._once("wheelhouse", *self._pip("wheel"), "--wheel-dir", wheelhouse, *wanted)
 
-    def _pip_once(self, step: str, *arguments: object) -> None:
+    def _pip(self, verb: str) -> tuple[object, ...]:
+        return self.python, "-m", "pip", "--disable-pip-version-check", verb
+
+    def _once(self, step: str, *command: object) -> bool:
         stamp = self.folder / f"{step}.done"
         state = repr((self._pins, PROJECT, str(ROOT)))
         if stamp.exists() and stamp.read_text(encoding="utf-8") == state:
-            return
+            return False
         print(f"== setting up {self.folder.name}: {step}", flush=True)
         pins = self.folder / "pins.txt"
         pins.write_text(self._pins)
-        pip = (self.python, "-m", "pip", "--quiet", "--disable-pip-version-check")
-        # Unlike --constraint, the variable also reaches the environment that builds our wheel.
-        run(*pip, *arguments, PIP_CONSTRAINT=pins.as_uri())
+        # Unlike --constraint, the variables also reach the environment that builds our wheel.
+        names = ("PIP_CONSTRAINT", "UV_CONSTRAINT", "UV_BUILD_CONSTRAINT")
+        run(*command, "--quiet", **dict.fromkeys(names, pins.as_uri()))
         stamp.write_text(state, encoding="utf-8")
+        return True
