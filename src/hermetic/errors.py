@@ -1,9 +1,10 @@
 """The one error type, with a stable code, a cause and a fix."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 
-from hermetic import redact
+from hermetic import callsite, redact
 
 
 class HermeticError(Exception):
@@ -54,6 +55,19 @@ def message(error: BaseException | None) -> str:
         return "" if error is None else str(error)
     except Exception:
         return ""
+
+
+@contextmanager
+def blaming(code: str, what: str, fix: str) -> Iterator[None]:
+    """Around the project's own code: what it raises becomes a coded error at its line."""
+    __tracebackhide__ = True
+    try:
+        yield
+    except HermeticError:
+        raise
+    except Exception as error:
+        cause = f"{what} {type(error).__name__}: {message(error)}"
+        raise HermeticError(code, cause, fix, at=callsite.raising_line(error)) from None
 
 
 def tail(output: str, lines: int = 60) -> str:

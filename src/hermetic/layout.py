@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from hermetic import callsite, config
-from hermetic.errors import HermeticError
+from hermetic import config
+from hermetic.errors import blaming
 
 DJANGO_SETTINGS = "DJANGO_SETTINGS_MODULE"
 DJANGO_CONFIGURATION = "DJANGO_CONFIGURATION"
@@ -104,17 +104,10 @@ def load(root: Path, target: str, key: str) -> Any:
 
     added = [folder for folder in import_paths(root) if folder not in sys.path]
     sys.path.extend(added)
+    fix = f"correct `{key}` under [tool.hermetic], or set what it lacks under [tool.hermetic.env]"
     try:
-        found = resolve_name(target.removesuffix("()"))
-        return found() if target.endswith("()") else found
-    except HermeticError:
-        raise
-    except Exception as error:
-        raise HermeticError(
-            "X_CONFIG_INVALID",
-            f'{key} = "{target}" cannot be loaded: {type(error).__name__}: {error}',
-            f"correct `{key}` under [tool.hermetic], or set what it lacks under [tool.hermetic.env]",
-            at=callsite.raising_line(error),
-        ) from None
+        with blaming("X_CONFIG_INVALID", f'{key} = "{target}" cannot be loaded:', fix):
+            found = resolve_name(target.removesuffix("()"))
+            return found() if target.endswith("()") else found
     finally:
         sys.path[:] = [folder for folder in sys.path if folder not in added]

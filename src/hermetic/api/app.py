@@ -15,7 +15,7 @@ from hermetic import callsite, layout
 from hermetic.api import asgi, declaration, documents, frameworks, jar, listing, wire, wsgi
 from hermetic.api.operations import Answer, Call, Operation
 from hermetic.database import observer
-from hermetic.errors import HermeticError, nearest
+from hermetic.errors import HermeticError, blaming, nearest
 from hermetic.sandbox import Sandbox
 
 T = TypeVar("T")
@@ -155,17 +155,10 @@ class App:
         __tracebackhide__ = True
         sign_in = self.exercise.sign_in
         fix = 'in exercise.py, write hermetic.Exercise(sign_in=lambda user: {"Authorization": ...})'
-        try:
-            with observer.changed(excuses=1):
-                headers = self._blocking(sign_in or self.framework.log_in, actor)
-                if inspect.isawaitable(headers):
-                    headers = self._loop().run(headers)
-        except HermeticError:
-            raise
-        except Exception as error:
-            cause = f"signing in raised {type(error).__name__}: {error}"
-            at = callsite.raising_line(error)
-            raise HermeticError("X_SIGN_IN_FAILED", cause, fix, at=at) from None
+        with blaming("X_SIGN_IN_FAILED", "signing in raised", fix), observer.changed(excuses=1):
+            headers = self._blocking(sign_in or self.framework.log_in, actor)
+            if inspect.isawaitable(headers):
+                headers = self._loop().run(headers)
         if not isinstance(headers, Mapping):
             cause = f"sign_in returned {type(headers).__name__}, and not a dict of headers"
             cause = cause if sign_in else "nothing says how an actor signs in"

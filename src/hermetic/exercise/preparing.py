@@ -3,9 +3,8 @@
 from collections.abc import Collection
 from contextlib import AbstractContextManager, ExitStack
 
-from hermetic import callsite
 from hermetic.api.declaration import Exercise, fits
-from hermetic.errors import HermeticError, nearest
+from hermetic.errors import HermeticError, blaming, nearest
 from hermetic.network.cassettes import Deck
 from hermetic.network.handle import Network
 from hermetic.sandbox import Sandbox
@@ -37,15 +36,6 @@ def set_up(sandbox: Sandbox, exercise: Exercise, stack: ExitStack) -> None:
     deck.test_file = sandbox.config.root / "exercise.py"
     network = _Sealed(sandbox.gate, lambda: deck)
     for hook in [exercise.setup] if callable(exercise.setup) else exercise.setup:
-        try:
+        with blaming("X_EXERCISE_INPUT_THREW", "`setup` raised", "mend it in exercise.py"):
             if isinstance(lasting := hook(network), AbstractContextManager):
                 stack.enter_context(lasting)
-        except HermeticError:
-            raise
-        except Exception as error:
-            raise HermeticError(
-                "X_EXERCISE_INPUT_THREW",
-                f"`setup` raised {type(error).__name__}: {error}",
-                "mend it in exercise.py",
-                at=callsite.raising_line(error),
-            ) from None

@@ -7,10 +7,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from hermetic import callsite, layout
+from hermetic import layout
 from hermetic.config import PRIMARY
 from hermetic.doubles.mail import Mail
-from hermetic.errors import HermeticError
+from hermetic.errors import blaming
 from hermetic.integrations import installation
 from hermetic.integrations.django import mail as django_mail
 from hermetic.integrations.django import setup as django_setup
@@ -30,17 +30,9 @@ def furnish(sandbox: Sandbox, mail: Mail) -> Iterator[None]:
     files = django_storage.Scratch(sandbox, Path(sandbox.gate.policy.folder, "files"))
     when_imported("django.core.files.storage.filesystem", files.install)
     if django_setup.settings_of(sandbox.config):
-        try:
+        fix = "mend it there, or set what it lacks under [tool.hermetic.env]"
+        with blaming("X_CONFIG_INVALID", "Django cannot be set up:", fix):
             django_setup.start(files.divert_settings)
-        except HermeticError:
-            raise
-        except Exception as error:
-            raise HermeticError(
-                "X_CONFIG_INVALID",
-                f"Django cannot be set up: {type(error).__name__}: {error}",
-                "mend it there, or set what it lacks under [tool.hermetic.env]",
-                at=callsite.raising_line(error),
-            ) from None
         _open_caches()
     yield
 

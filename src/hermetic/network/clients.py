@@ -25,11 +25,16 @@ shortcut: Callable[[str, str, Callable[[], Any]], Any] | None = None
 
 @contextmanager
 def _intending(
-    wanted: Intent, timeout: Callable[[], Exception] | None = None, *, answered: bool = True
+    wanted: Intent,
+    timeout: Callable[[], Exception] | None = None,
+    *,
+    answered: bool = True,
+    stepped: bool = False,
 ) -> Iterator[None]:
     """A mock's exception reaches the client as a reset, and is raised from here instead."""
     __tracebackhide__ = True
-    crossings.current.get().step()
+    if not stepped:
+        crossings.current.get().step()
     token = seal.intent.set(wanted)
     in_flight[id(wanted)] = wanted
     try:
@@ -105,6 +110,7 @@ def urllib3(module: Any) -> None:
         plain = isinstance(body, str | bytes) and not given.get("chunked") and not args
         # Another library's class of connection, such as vcrpy's, must see the request.
         usual = type(connection).__module__.startswith(("urllib3.", "botocore."))
+        crossings.current.get().step()
         if shortcut is None or not (plain and usual and "response_conn" in given):
             return None
 
@@ -117,7 +123,6 @@ def urllib3(module: Any) -> None:
                 (_raw(name), _raw(to)) for name, to in headers.items() if to not in skipped
             ], sent
 
-        crossings.current.get().step()
         if (answer := shortcut(method, url, details)) is None:
             return None
         status, reason, raw, content = answer
@@ -148,7 +153,7 @@ def urllib3(module: Any) -> None:
         if (response := ready(self, connection, method, wanted.url, args, keywords)) is not None:
             _crossed(method, timeout)
             return response
-        with _intending(wanted, timeout):
+        with _intending(wanted, timeout, stepped=True):
             return send(self, connection, method, url, *args, **keywords)
 
 
@@ -156,9 +161,9 @@ def httpx(module: Any) -> None:
     def ready(send: Any, request: Any, url: str) -> Any:
         # respx and vcrpy replace this method of httpcore's, and must see the request.
         usual = "httpcore" in getattr(getattr(send, "__code__", None), "co_filename", "")
+        crossings.current.get().step()
         if shortcut is None or not usual or not isinstance(request.stream, module.ByteStream):
             return None
-        crossings.current.get().step()
         answer = shortcut(
             request.method, url, lambda: (request.headers.raw, b"".join(request.stream))
         )
@@ -186,7 +191,7 @@ def httpx(module: Any) -> None:
             response := ready(self._pool.handle_request, request, url := address(request))
         ) is not None:
             return response
-        with _intending(Intent(request.method, url), timeout):
+        with _intending(Intent(request.method, url), timeout, stepped=True):
             return send(self, request)
 
     @around(module.AsyncHTTPTransport, "handle_async_request")
@@ -196,7 +201,7 @@ def httpx(module: Any) -> None:
             response := ready(self._pool.handle_async_request, request, url := address(request))
         ) is not None:
             return response
-        with _intending(Intent(request.method, url), timeout):
+        with _intending(Intent(request.method, url), timeout, stepped=True):
             return await send(self, request)
 
 

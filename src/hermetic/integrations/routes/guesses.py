@@ -11,6 +11,16 @@ from hermetic.api.operations import Body, Parameter
 from hermetic.api.wire import FORM, JSON, MULTIPART
 
 FILE = {"type": "string", "format": "binary"}
+FIELDS: dict[str, dict[str, Any]] = {
+    "FileField": FILE,
+    "IntegerField": {"type": "integer"},
+    "FloatField": {"type": "number"},
+    "DecimalField": {"type": "number"},
+    "EmailField": {"type": "string", "format": "email"},
+    "URLField": {"type": "string", "format": "uri"},
+    "DateField": {"type": "string", "format": "date"},
+}
+"""By the class names that Django's forms, its serializers and WTForms share."""
 _SOURCES = {
     "query": r"request\.(?:GET|args|query_params)",
     FORM: r"request\.(?:POST|form|values)",

@@ -14,16 +14,10 @@ from hermetic.integrations.routes import guesses
 
 HEADER, TOKEN = "x-csrftoken", "hermetic"
 _SCHEMAS: dict[str, dict[str, Any]] = {
-    "FileField": guesses.FILE,
+    **guesses.FIELDS,
     "BooleanField": {"const": "y"},
-    "IntegerField": {"type": "integer"},
-    "FloatField": {"type": "number"},
-    "DecimalField": {"type": "number"},
-    "EmailField": {"type": "string", "format": "email"},
-    "Email": {"type": "string", "format": "email"},
-    "URLField": {"type": "string", "format": "uri"},
-    "URL": {"type": "string", "format": "uri"},
-    "DateField": {"type": "string", "format": "date"},
+    "Email": guesses.FIELDS["EmailField"],
+    "URL": guesses.FIELDS["URLField"],
 }
 _BOUNDS = {"Length": ("minLength", "maxLength"), "NumberRange": ("minimum", "maximum")}
 

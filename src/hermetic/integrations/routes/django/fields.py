@@ -5,22 +5,15 @@ from typing import Any
 
 from django.core.exceptions import FieldDoesNotExist
 
-from hermetic.integrations.routes.guesses import FILE
+from hermetic.integrations.routes.guesses import FIELDS, FILE
 
 Columns = dict[str, tuple[str, str]]
 _DEEPEST = 3
-# Forms and serializers name their classes alike.
 _SCHEMAS: dict[str, dict[str, Any]] = {
-    "FileField": FILE,
+    **FIELDS,
     "ImageField": {**FILE, "contentMediaType": "image/png"},
     "BooleanField": {"type": "boolean"},
-    "IntegerField": {"type": "integer"},
-    "FloatField": {"type": "number"},
-    "DecimalField": {"type": "number"},
-    "EmailField": {"type": "string", "format": "email"},
-    "URLField": {"type": "string", "format": "uri"},
     "UUIDField": {"type": "string", "format": "uuid"},
-    "DateField": {"type": "string", "format": "date"},
     "TimeField": {"type": "string", "pattern": "^([01][0-9]|2[0-3]):[0-5][0-9]$"},
     "DateTimeField": {"type": "string", "format": "date-time"},
     "SlugField": {"type": "string", "pattern": "^[-a-zA-Z0-9_]+$"},
