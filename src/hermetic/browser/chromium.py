@@ -1,0 +1,223 @@
+"""This process's Chromium, launched on first use and again if it has died."""
+
+import os
+import re
+import shutil
+import threading
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hermetic.determinism.shared import SEED
+from hermetic.errors import HermeticError, tail
+from hermetic.hooks import around
+from hermetic.sandbox import Sandbox
+
+if TYPE_CHECKING:
+    from playwright.sync_api import Browser, BrowserContext, Playwright
+
+    from hermetic.browser.ties import Ties
+
+INSTALL = "python -m playwright install --with-deps chromium  # or: apt-get install chromium"
+
+_NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "microsoft-edge")
+_PLACES = tuple(
+    f"/Applications/{name}.app/Contents/MacOS/{name}"
+    for name in ("Chromium", "Google Chrome", "Microsoft Edge")
+)
+_ARGUMENTS = (
+    "--disable-background-networking",
+    # A context's names are resolved by its relay. Whatever the browser itself asks for has none.
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
+    # It meets only our mocks' certificates. Those of allowed hosts are checked by the relay.
+    "--ignore-certificate-errors",
+    "--disable-gpu",
+)
+_LAUNCH_MILLISECONDS, _ATTEMPTS = 25_000, 2
+_browsers: "dict[Sandbox, Chromium]" = {}
+
+
+def of(sandbox: Sandbox) -> "Chromium":
+    __tracebackhide__ = True
+    if sandbox not in _browsers:
+        _browsers[sandbox] = Chromium(sandbox)
+        sandbox.on_close(_browsers[sandbox].close)
+    return _browsers[sandbox]
+
+
+def find(playwright: "Playwright | None" = None) -> str:
+    """CHROME_PATH, else an installed browser, else the one that Playwright has downloaded."""
+    __tracebackhide__ = True
+    if given := os.environ.get("CHROME_PATH"):
+        if found := shutil.which(given):
+            return found
+        cause = f"CHROME_PATH is {given}, which is no program"
+        raise HermeticError("X_BROWSER_MISSING", cause, "correct CHROME_PATH, or unset it")
+    if found := next(filter(None, map(shutil.which, (*_NAMES, *_PLACES))), None):
+        return found
+    own = playwright or _start()
+    download = own.chromium.executable_path
+    if not playwright:
+        _stop(own)
+    if not Path(download).is_file():
+        raise HermeticError("X_BROWSER_MISSING", "no Chromium, Chrome or Edge was found", INSTALL)
+    return download
+
+
+class Chromium:
+    """Use it from the thread that made it."""
+
+    def __init__(self, sandbox: Sandbox) -> None:
+        __tracebackhide__ = True
+        self._sandbox, self._thread, self._process = sandbox, threading.get_ident(), os.getpid()
+        self.playwright = _start()
+        self.launch_options: dict[str, Any] = {}
+        self.ties: dict[BrowserContext, Ties] = {}
+        self._browser: Browser | None = None
+        self._following = False
+        from hermetic.browser import turns
+
+        turns.before_a_call.append(self._follow)
+        sandbox.controls.servers.append(self)
+
+        @around(sandbox.gate, "update")
+        def _(update: Any) -> None:
+            update()
+            for ties in list(self.ties.values()) if sandbox.gate.policy.offline else ():
+                ties.relay.cut()
+            self._follow()
+
+    @property
+    def browser(self) -> "Browser":
+        __tracebackhide__ = True
+        if not (self._browser and self._browser.is_connected()):
+            self._browser = self._launch()
+        return self._browser
+
+    def context(self, **options: Any) -> "BrowserContext":
+        """Sealed and on the sandbox's clock. It takes Playwright's options, other than `proxy`."""
+        __tracebackhide__ = True
+        from hermetic.browser.ties import Ties
+
+        ties = Ties(self._sandbox)
+        options = {"timezone_id": "UTC", "locale": "en-US", "ignore_https_errors": True} | options
+        options["proxy"] = {"server": ties.relay.url, "bypass": "<-loopback>"}
+        try:
+            context = self._open(options)
+        except BaseException:
+            ties.relay.close()
+            raise
+        ties.tie(context, self._sandbox.controls.shared.cells[SEED] + len(self.ties))
+        self.ties[context] = ties
+        context.on("close", lambda _: self._forget(context))
+        return context
+
+    def alive(self) -> bool:
+        """Asks the browser, since Playwright hears of a death only during a call."""
+        if self._browser is None:
+            return False
+        try:
+            self._browser.new_browser_cdp_session().detach()
+        except Exception:  # A driver that has died raises a plain one.
+            self._discard()
+            return False
+        return True
+
+    def set(self, dial: int, draws: int | None = None) -> None:
+        """The sandbox tells us of the clock as it tells its databases."""
+        self._follow()
+
+    def expect(self, draws: int) -> None:
+        pass
+
+    def close(self) -> None:
+        from hermetic.browser import turns
+
+        if os.getpid() == self._process:
+            del _browsers[self._sandbox]
+            turns.before_a_call.remove(self._follow)
+            for context in list(self.ties):
+                self._forget(context)
+            _stop(self.playwright)
+
+    def _open(self, options: dict[str, Any]) -> "BrowserContext":
+        __tracebackhide__ = True
+        browser = self.browser
+        try:
+            return type(browser).new_context(browser, **options)
+        except Exception:
+            if self.alive():
+                raise
+        return type(browser).new_context(self.browser, **options)
+
+    def _follow(self) -> None:
+        """From another thread, it is left to the next call to Playwright."""
+        if self.ties and not self._following and threading.get_ident() == self._thread:
+            self._following = True
+            try:
+                for ties in list(self.ties.values()):
+                    ties.follow()
+            finally:
+                self._following = False
+
+    def _forget(self, context: "BrowserContext") -> None:
+        if ties := self.ties.pop(context, None):
+            ties.relay.close()
+
+    def _discard(self) -> None:
+        """The driver goes too, since it may be what died."""
+        for context in list(self.ties):
+            self._forget(context)
+        _stop(self.playwright)
+        self._browser, self.playwright = None, _start()
+
+    def _launch(self) -> "Browser":
+        __tracebackhide__ = True
+        from playwright.sync_api import Error
+
+        options = {"timeout": _LAUNCH_MILLISECONDS} | self.launch_options
+        if not options.get("channel") and not options.get("executable_path"):
+            options["executable_path"] = find(self.playwright)
+        options["args"] = [*_ARGUMENTS, *options.get("args", ())]
+        reasons = []
+        for attempt in range(1, _ATTEMPTS + 1):
+            try:
+                return self.playwright.chromium.launch(**options)
+            except Error as error:
+                reasons.append(f"attempt {attempt}: {_reason(error.message)}")
+        program = options.get("executable_path") or options["channel"]
+        fix = f"set CHROME_PATH to a browser that runs here, or: {INSTALL}"
+        raise HermeticError(
+            "X_CDP_LAUNCH_FAILED", "\n".join([f"{program} did not start", *reasons]), fix
+        )
+
+
+def _reason(message: str) -> str:
+    """Playwright's first line, and then the browser's stderr and exit code, once each."""
+    said = re.findall(r"\[pid=\d+\](?:\[err\] (.*)| <(process did exit.*)>)", message)
+    lines = dict.fromkeys("".join(line) for line in said)
+    return "\n".join([message.partition("\n")[0], tail("\n".join(lines), 15)]).strip()
+
+
+def _start() -> "Playwright":
+    __tracebackhide__ = True
+    if not find_spec("playwright"):
+        fix = 'pip install "pytest-hermetic[browser]"'
+        raise HermeticError("X_TEST_FIXTURE_UNAVAILABLE", "a browser needs playwright", fix)
+    from playwright.sync_api import sync_playwright
+
+    from hermetic.browser import turns
+
+    turns.install()
+    with turns.turn(None):
+        return sync_playwright().start()
+
+
+def _stop(playwright: "Playwright") -> None:
+    """The driver closes its browsers, and removes their profiles, before it exits."""
+    from hermetic.browser import turns
+
+    with turns.turn(playwright._loop), suppress(Exception):
+        playwright.stop()

@@ -1,0 +1,74 @@
+"""What ties one browser context to the sandbox: its clock, its seed and its way out."""
+
+import json
+from contextlib import suppress
+from functools import cache
+from importlib.resources import files
+
+from playwright.sync_api import BrowserContext, Error, Frame, Worker
+
+from hermetic.browser.relay import Relay
+from hermetic.browser.tunnel import Additions
+from hermetic.determinism.shared import DIAL, FROZEN, reading_ns
+from hermetic.determinism.wallclock import real_ns
+from hermetic.sandbox import Sandbox
+
+
+class Ties:
+    context: BrowserContext
+
+    def __init__(self, sandbox: Sandbox) -> None:
+        self._sandbox, self._cells = sandbox, sandbox.controls.shared.cells
+        self._dial, self._offline, self._seed = self._cells[DIAL], False, 0
+        self.additions = Additions(lambda: _seconds(self._cells[DIAL]), self._script)
+        self.relay = Relay(sandbox.gate, self.additions)
+
+    def tie(self, context: BrowserContext, seed: int) -> None:
+        self.context, self._seed, self._dial = context, seed % (1 << 31), self._cells[DIAL]
+        context.add_init_script(self._script())
+
+    def follow(self) -> None:
+        """Catch up with the clock and the network."""
+        with suppress(Error):  # It is closed, or the browser is gone. The test's next call says so.
+            if self._offline != self._sandbox.gate.policy.offline:
+                self._offline = not self._offline
+                self.context.set_offline(self._offline)
+            if self._dial != self._cells[DIAL]:
+                before, self._dial = self._dial, self._cells[DIAL]
+                self._age_cookies(_seconds(self._dial) - _seconds(before))
+                self._show_the_time()
+
+    def _show_the_time(self) -> None:
+        self.context.add_init_script(script := self._script())
+        running: list[Frame | Worker] = [*self.context.service_workers]
+        for page in self.context.pages:
+            running += [*(frame for frame in page.frames if frame.url), *page.workers]
+        for each in running:
+            with suppress(Error):  # It has just ended.
+                each.evaluate(script)
+
+    def _age_cookies(self, seconds: float) -> None:
+        """The store goes by the real clock, and drops a cookie that is set with a past date."""
+        aged = [
+            {**cookie, "expires": max(1, cookie["expires"] - seconds)}
+            for cookie in self.context.cookies()
+            if cookie["expires"] > 0
+        ]
+        if aged:
+            self.context.add_cookies(aged)  # type: ignore[arg-type]
+
+    def _script(self) -> str:
+        dial = self._cells[DIAL]
+        told = {"at" if dial & 3 == FROZEN else "ahead": (dial >> 2) // 1000}
+        return f"{_source()}({json.dumps(told)}, {self._seed})"
+
+
+def _seconds(dial: int) -> float:
+    return reading_ns(dial, real_ns()) / 1e9
+
+
+@cache
+def _source() -> str:
+    """On one line, so that a worker's errors keep their line numbers."""
+    lines = map(str.strip, files(__package__).joinpath("clock.js").read_text().splitlines())
+    return " ".join(line for line in lines if not line.startswith("//"))
