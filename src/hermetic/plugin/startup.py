@@ -18,6 +18,7 @@ from hermetic.integrations import installation
 from hermetic.network import sealing
 from hermetic.network.kernel.launch import Supervisor
 from hermetic.plugin import (
+    accessibility,
     api,
     browser,
     components,
@@ -42,7 +43,7 @@ from hermetic.plugin import (
 from hermetic.sandbox import Sandbox
 
 _FINDING = "hermetic-finding: "
-_FEATURES = (fixtures, rows, jobs, api, live, rendering, served, browser, components, refusals)
+_FEATURES = (fixtures, rows, jobs, api, live, rendering, served, browser, accessibility, components, refusals)
 
 
 def activate(config: pytest.Config) -> None:
