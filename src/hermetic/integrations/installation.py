@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from hermetic.determinism.watchers import Watcher
-from hermetic.integrations import fastapi, orms, pools, queues, routes, seeding, sqlite
+from hermetic.integrations import fastapi, orms, pools, queues, routes, seeding, sqlite, templates
 from hermetic.integrations.django import caches as django_caches
 from hermetic.integrations.django import connections as django_connections
 from hermetic.integrations.django import state as django_state
@@ -44,6 +44,7 @@ def install(sandbox: "Sandbox") -> None:
     when_imported("hermetic.exercise.scale", orms.lend_to_scale)
     when_imported("hermetic.exercise.plans.wording", orms.lend_to_plans)
     queues.install(sandbox)
+    templates.install()
     if sandbox.hosts:
         sandbox.on_new_schema += [pools.expire, django_connections.expire]
         when_imported("django.db.backends.base.base", django_connections.install)

@@ -1,0 +1,40 @@
+"""The template engines that a project has, and what each needs of a request."""
+
+import sys
+from importlib import import_module
+from itertools import count
+from typing import Any
+from weakref import WeakValueDictionary
+
+from hermetic.hooks import around
+from hermetic.patching import when_imported
+
+_MAKERS = {"jinja2.environment": "Environment", "starlette.templating": "Jinja2Templates"}
+_ENGINES = {"django.template.base": "django", "jinja2.environment": "jinja"}
+made: WeakValueDictionary[int, Any] = WeakValueDictionary()
+"""Jinja's environments and Starlette's wrappers of them, of which no framework keeps a list."""
+_order = count()
+
+
+def install() -> None:
+    for name in _MAKERS:
+        when_imported(name, _note_instances)
+    when_imported("hermetic.rendering.engines", _lend_to)
+
+
+def _note_instances(module: Any) -> None:
+    @around(getattr(module, _MAKERS[module.__name__]), "__init__")
+    def _(initialise: Any, self: Any, /, *args: Any, **keywords: Any) -> None:
+        initialise(self, *args, **keywords)
+        made[next(_order)] = self
+
+
+def _lend_to(engines: Any) -> None:
+    """Takes the module hermetic.rendering.engines."""
+    engines.find = lambda app: [engine for kind in _kinds() for engine in kind.find(app)]
+    engines.watch = lambda: [kind.watch() for kind in _kinds()]
+    engines.locate = lambda error: next(filter(None, (k.locate(error) for k in _kinds())), None)
+
+
+def _kinds() -> list[Any]:
+    return [import_module(f"{__name__}.{own}") for of, own in _ENGINES.items() if of in sys.modules]
