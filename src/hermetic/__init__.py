@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from hermetic.assertions.schemas import assert_accepts, assert_rejects
     from hermetic.assertions.shared import SharedExamples
     from hermetic.assertions.tools import assert_mcp_tool
+    from hermetic.browser.deploy import Deploy
     from hermetic.database.changes import Change
     from hermetic.database.handle import Database
     from hermetic.database.rows import Row
@@ -49,6 +50,7 @@ __all__ = [
     "Clock",
     "CrashProof",
     "Database",
+    "Deploy",
     "Exercise",
     "Factories",
     "Factory",
@@ -97,6 +99,7 @@ _HOMES = {
     "Clock": "hermetic.determinism.clock",
     "CrashProof": "hermetic.jobs.verdicts",
     "Database": "hermetic.database.handle",
+    "Deploy": "hermetic.browser.deploy",
     "Exercise": "hermetic.api.declaration",
     "Factories": "hermetic.factories.handle",
     "Factory": "hermetic.factories.declared",

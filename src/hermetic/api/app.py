@@ -48,7 +48,7 @@ class App:
         if not config.app:
             raise HermeticError("X_TEST_FIXTURE_UNAVAILABLE", "no app is configured", _NAME_IT)
         self._app = layout.load(config.root, config.app, "app")
-        self._is_asgi = _is_asgi(self._app, config.app)
+        self._is_asgi = is_asgi(self._app, config.app)
         self.framework = frameworks.detect(self._app)
         self._server: asgi.Server | None = None
         self._thread: ThreadPoolExecutor | None = None
@@ -221,7 +221,7 @@ class App:
             raise documents.invalid(problem, "correct the route that it names", at) from None
 
 
-def _is_asgi(app: Any, target: str) -> bool:
+def is_asgi(app: Any, target: str) -> bool:
     """An ASGI app takes three arguments, and a WSGI app two."""
     __tracebackhide__ = True
     if callable(app) and not inspect.isclass(app):

@@ -27,6 +27,12 @@ def is_real() -> bool:
     return not _following or _following[-1].cells[DIAL] == REAL
 
 
+def forget_sleeps() -> None:
+    """In a child that outlives a test."""
+    for follower in _following:
+        follower._slept = 0
+
+
 class Follower:
     """`advance` is told of each sleep on the thread that made this. Without it, as in a child
     process, sleeps move this process's view alone, until the dial next changes."""

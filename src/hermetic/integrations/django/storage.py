@@ -13,13 +13,14 @@ _ON_DISK = {"BACKEND": "django.core.files.storage.FileSystemStorage"}
 
 
 class Scratch:
-    def __init__(self, sandbox: Sandbox, folder: Path) -> None:
+    def __init__(self, sandbox: Sandbox | None, folder: Path) -> None:
+        """Without a sandbox, as in a child, nothing is undone."""
         self._sandbox, self._folder = sandbox, folder
         self._before: dict[Scope, set[Path]] = {}
 
     def divert_settings(self, settings: Any) -> None:
         """Code that joins paths to MEDIA_ROOT follows too, and a bucket becomes a folder."""
-        (media := self._folder / "media").mkdir(parents=True)
+        (media := self._folder / "media").mkdir(parents=True, exist_ok=True)
         settings.MEDIA_ROOT = media if isinstance(settings.MEDIA_ROOT, Path) else str(media)
         settings.STORAGES = {
             alias: given if alias == "staticfiles" or _is_on_disk(given) else _ON_DISK
@@ -38,8 +39,9 @@ class Scratch:
             storage.location = str(own)
             return str(path(storage, name))
 
-        self._sandbox.on_enter.append(self._enter)
-        self._sandbox.on_leave.append(self._leave)
+        if self._sandbox:
+            self._sandbox.on_enter.append(self._enter)
+            self._sandbox.on_leave.append(self._leave)
 
     def _enter(self, scope: Scope) -> None:
         self._before[scope] = self._files()
