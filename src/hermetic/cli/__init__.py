@@ -15,6 +15,7 @@ COMMANDS = {
     "test": "run the tests with pytest",
     "verify": "run every check, and say whether the project is shippable",
     "exercise": "call every operation and job, and look for crashes, leaks and missing indexes",
+    "shot": "photograph a route, or each state of the components",
     "manifest": "rewrite the committed OpenAPI document and list of operations",
     "doctor": "check the configuration, the server and the migrations",
     "clean": "remove cached templates and whatever dead runs left behind",

@@ -1,1 +1,82 @@
-"""The `mount` fixture, and tests over a component's states."""
+"""The `mount` fixture, and the `component_states` marker."""
+
+from collections.abc import Generator, Iterator
+from typing import TYPE_CHECKING
+
+import pytest
+
+from hermetic.errors import HermeticError
+from hermetic.plugin.fixtures import SANDBOX
+
+if TYPE_CHECKING:
+    from hermetic.components.library import Library
+    from hermetic.components.mounting import Mount
+    from hermetic.components.states import State
+
+_LIBRARY = pytest.StashKey["Library"]()
+_MARKER = "component_states"
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    line = f"{_MARKER}(*components): give the test's `state` each state of these, or of all"
+    config.addinivalue_line("markers", line)
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if not (mark := metafunc.definition.get_closest_marker(_MARKER)):
+        return
+    try:
+        library = _library(metafunc.config)
+        chosen = [library.find(str(name)) for name in mark.args] or library.every()
+        found: list[State] = [state for component in chosen for state in component.states]
+    except HermeticError as error:
+        message = str(error)
+    else:
+        metafunc.parametrize("state", found, ids=str)
+        return
+    pytest.fail(message, pytrace=False)
+
+
+@pytest.fixture
+def mount(request: pytest.FixtureRequest) -> "Iterator[Mount]":
+    """mount(component, state) puts it in a real browser, and returns its `page` and `host`."""
+    __tracebackhide__ = True
+    from hermetic.browser import chromium
+    from hermetic.components.mounting import Mount
+    from hermetic.plugin.accessibility import auditing
+
+    sandbox, plugins = request.config.stash[SANDBOX], request.config.pluginmanager
+    made = Mount(sandbox, _library(request.config))
+    if sandbox.config.app:
+        request.getfixturevalue("_hermetic_app")
+    plugins.register(reporter := _Reporter(made))
+    try:
+        with auditing(request.node, chromium.of(sandbox).browser):
+            yield made
+    finally:
+        plugins.unregister(reporter)
+        made._close()
+
+
+def _library(config: pytest.Config) -> "Library":
+    __tracebackhide__ = True
+    from hermetic.components.library import Library
+
+    if _LIBRARY not in config.stash:
+        config.stash[_LIBRARY] = Library(config.stash[SANDBOX].config)
+    return config.stash[_LIBRARY]
+
+
+class _Reporter:
+    """Registered only while a test has `mount`."""
+
+    def __init__(self, made: "Mount") -> None:
+        self._made = made
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_call(self) -> Generator[None]:
+        __tracebackhide__ = True
+        try:
+            return (yield)
+        finally:
+            self._made._report()

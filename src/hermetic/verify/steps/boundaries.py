@@ -1,4 +1,5 @@
-"""Imports keep to import-linter's contracts, and code keeps to the guards."""
+"""Imports keep to import-linter's contracts, code keeps to the guards, and each
+component declares its states."""
 
 import re
 from collections.abc import Iterator
@@ -17,10 +18,22 @@ def run(context: Context) -> Outcome:
         tools.run_all(context, [_IMPORT_LINTER], "import-linter is not configured"),
         guarding.run(context),
     ]
+    if context.config.top.table("components").content.keys() - {"routes"}:
+        parts.append(_components(context))
     findings = [finding for part in parts for finding in part.findings]
     if all(part.skipped for part in parts):
         return Outcome(findings, ", and ".join(str(part.skipped) for part in parts))
     return Outcome(findings, note=", ".join(part.note for part in parts if part.note))
+
+
+def _components(context: Context) -> Outcome:
+    from hermetic.components.library import Library
+
+    try:
+        library = Library(context.config)
+        return Outcome(library.problems(), note=f"{len(library.components)} components")
+    except HermeticError as error:
+        return Outcome([error])
 
 
 def _lint_imports(box: tools.Toolbox) -> list[HermeticError]:

@@ -1,0 +1,32 @@
+// Ends the page's animations, and finds the box that a picture should show.
+(selector) => {
+  for (const animation of document.getAnimations()) {
+    const endless = animation.effect.getComputedTiming().endTime === Infinity;
+    if (endless || !animation.playbackRate) animation.cancel();
+    else animation.finish();
+  }
+  const root = document.documentElement;
+  const whole = { x: 0, y: 0, width: root.scrollWidth, height: Math.max(root.scrollHeight, innerHeight) };
+  const overflow = root.scrollWidth - root.clientWidth;
+  if (!selector) return { box: whole, overflow, empty: false };
+  const host = document.querySelector(selector);
+  const range = new Range();
+  range.selectNodeContents(host);
+  // Menus and dialogs lie outside their parents' boxes.
+  const floating = [...host.querySelectorAll("*")].filter(
+    (each) => ["absolute", "fixed"].includes(getComputedStyle(each).position),
+  );
+  const boxes = [range, ...floating]
+    .map((each) => each.getBoundingClientRect())
+    .filter((box) => box.width && box.height && box.right + scrollX > 0 && box.bottom + scrollY > 0)
+    .filter((box) => box.left + scrollX < whole.width && box.top + scrollY < whole.height);
+  const empty = !boxes.length;
+  if (empty) boxes.push(new DOMRect(0, 0, 64, 16));
+  const edge = (pick, side) => boxes.map((box) => box[side]).reduce((a, b) => pick(a, b));
+  const margin = 16;
+  const x = Math.max(0, Math.floor(edge(Math.min, "left") + scrollX - margin));
+  const y = Math.max(0, Math.floor(edge(Math.min, "top") + scrollY - margin));
+  const width = Math.min(whole.width, Math.ceil(edge(Math.max, "right") + scrollX + margin)) - x;
+  const height = Math.min(whole.height, Math.ceil(edge(Math.max, "bottom") + scrollY + margin)) - y;
+  return { box: { x, y, width, height }, overflow, empty };
+}
