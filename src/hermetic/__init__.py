@@ -16,7 +16,10 @@ if TYPE_CHECKING:
     from hermetic.assertions.schemas import assert_accepts, assert_rejects
     from hermetic.assertions.shared import SharedExamples
     from hermetic.assertions.tools import assert_mcp_tool
+    from hermetic.browser.budget import Budget
     from hermetic.browser.deploy import Deploy
+    from hermetic.browser.service_worker import wait_for_service_worker
+    from hermetic.browser.signing import SignIn
     from hermetic.database.changes import Change
     from hermetic.database.handle import Database
     from hermetic.database.rows import Row
@@ -46,6 +49,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Api",
     "ApiResponse",
+    "Budget",
     "Change",
     "Clock",
     "CrashProof",
@@ -69,6 +73,7 @@ __all__ = [
     "Row",
     "Seed",
     "SharedExamples",
+    "SignIn",
     "Statements",
     "Trace",
     "assert_accepts",
@@ -89,12 +94,14 @@ __all__ = [
     "job_recovery",
     "lint_factories",
     "seed",
+    "wait_for_service_worker",
     "watch_registry",
 ]
 
 _HOMES = {
     "Api": "hermetic.api.client",
     "ApiResponse": "hermetic.api.client",
+    "Budget": "hermetic.browser.budget",
     "Change": "hermetic.database.changes",
     "Clock": "hermetic.determinism.clock",
     "CrashProof": "hermetic.jobs.verdicts",
@@ -118,6 +125,7 @@ _HOMES = {
     "Row": "hermetic.database.rows",
     "Seed": "hermetic.factories.seeds",
     "SharedExamples": "hermetic.assertions.shared",
+    "SignIn": "hermetic.browser.signing",
     "Statements": "hermetic.loops.handle",
     "Trace": "hermetic.jobs.trace",
     "assert_accepts": "hermetic.assertions.schemas",
@@ -138,6 +146,7 @@ _HOMES = {
     "job_recovery": "hermetic.jobs.recovery",
     "lint_factories": "hermetic.factories.declared",
     "seed": "hermetic.factories.seeds",
+    "wait_for_service_worker": "hermetic.browser.service_worker",
     "watch_registry": "hermetic.determinism.registries",
 }
 

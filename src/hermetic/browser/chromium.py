@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,7 +16,7 @@ from hermetic.hooks import around
 from hermetic.sandbox import Sandbox
 
 if TYPE_CHECKING:
-    from playwright.sync_api import Browser, BrowserContext, Playwright
+    from playwright.sync_api import Browser, BrowserContext, Page, Playwright
 
     from hermetic.browser.ties import Ties
 
@@ -26,7 +27,20 @@ _PLACES = tuple(
     f"/Applications/{name}.app/Contents/MacOS/{name}"
     for name in ("Chromium", "Google Chrome", "Microsoft Edge")
 )
+# Chromium heeds only the last such list, so ours begins with all of Playwright's.
+_DISABLED = (
+    "AvoidUnnecessaryBeforeUnloadCheckSync,DestroyProfileOnBrowserClose,HttpsUpgrades,LensOverlay",
+    "HttpsFirstBalancedModeAutoEnable,MediaRouter,PaintHolding,ThirdPartyStoragePartitioning",
+    "SuppressFullscreenFromUnfocusedView,AvoidCorsURLLoaderRestartOnRedirect,OptimizationHints",
+    "TcpPortRandomizationWin,NetworkTimeServiceQuerying,AimEnabled,PreconnectToSearch",
+    "msForceBrowserSignIn,msEdgeUpdateLaunchServicesPreferredVersion",
+    "AutofillServerCommunication",
+    # These cost each window three processes that no test sees, and each navigation a new frame.
+    "WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,SpareRendererForSitePerProcess",
+    "RenderDocument",
+)
 _ARGUMENTS = (
+    f"--disable-features={','.join(_DISABLED)}",
     "--disable-background-networking",
     # A context's names are resolved by its relay. Whatever the browser itself asks for has none.
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
@@ -71,10 +85,12 @@ class Chromium:
 
     def __init__(self, sandbox: Sandbox) -> None:
         __tracebackhide__ = True
-        self._sandbox, self._thread, self._process = sandbox, threading.get_ident(), os.getpid()
+        self.sandbox, self._thread, self._process = sandbox, threading.get_ident(), os.getpid()
         self.playwright = _start()
         self.launch_options: dict[str, Any] = {}
         self.ties: dict[BrowserContext, Ties] = {}
+        self.opener: Callable[..., BrowserContext] = self.context
+        """What the browser's own `new_context` and `new_page` call."""
         self._browser: Browser | None = None
         self._following = False
         from hermetic.browser import turns
@@ -94,6 +110,9 @@ class Chromium:
         __tracebackhide__ = True
         if not (self._browser and self._browser.is_connected()):
             self._browser = self._launch()
+            vars(self._browser).update(
+                new_context=lambda **options: self.opener(**options), new_page=self._new_page
+            )
         return self._browser
 
     def context(self, **options: Any) -> "BrowserContext":
@@ -101,7 +120,7 @@ class Chromium:
         __tracebackhide__ = True
         from hermetic.browser.ties import Ties
 
-        ties = Ties(self._sandbox)
+        ties = Ties(self.sandbox, options.get("base_url") or "")
         options = {"timezone_id": "UTC", "locale": "en-US", "ignore_https_errors": True} | options
         options["proxy"] = {"server": ties.relay.url, "bypass": "<-loopback>"}
         try:
@@ -109,10 +128,16 @@ class Chromium:
         except BaseException:
             ties.relay.close()
             raise
-        ties.tie(context, self._sandbox.controls.shared.cells[SEED] + len(self.ties))
+        ties.tie(context, self.sandbox.controls.shared.cells[SEED] + len(self.ties))
         self.ties[context] = ties
         context.on("close", lambda _: self._forget(context))
         return context
+
+    def dismiss(self, context: "BrowserContext") -> None:
+        """Close it, whatever has become of it or of the browser."""
+        self._forget(context)
+        with suppress(Exception):
+            context.close()
 
     def alive(self) -> bool:
         """Asks the browser, since Playwright hears of a death only during a call."""
@@ -136,11 +161,16 @@ class Chromium:
         from hermetic.browser import turns
 
         if os.getpid() == self._process:
-            del _browsers[self._sandbox]
+            del _browsers[self.sandbox]
             turns.before_a_call.remove(self._follow)
             for context in list(self.ties):
                 self._forget(context)
             _stop(self.playwright)
+
+    def _new_page(self, **options: Any) -> "Page":
+        page = self.opener(**options).new_page()
+        page.on("close", lambda _: self.dismiss(page.context))
+        return page
 
     def _open(self, options: dict[str, Any]) -> "BrowserContext":
         __tracebackhide__ = True
@@ -167,17 +197,20 @@ class Chromium:
             ties.relay.close()
 
     def _discard(self) -> None:
-        """The driver goes too, since it may be what died."""
+        from hermetic.browser import turns
+
         for context in list(self.ties):
             self._forget(context)
-        _stop(self.playwright)
-        self._browser, self.playwright = None, _start()
+        self._browser = None
+        if turns.driver_is_gone(self.playwright):
+            _stop(self.playwright)
+            self.playwright = _start()
 
     def _launch(self) -> "Browser":
         __tracebackhide__ = True
         from playwright.sync_api import Error
 
-        options = {"timeout": _LAUNCH_MILLISECONDS} | self.launch_options
+        options: dict[str, Any] = {"timeout": _LAUNCH_MILLISECONDS} | self.launch_options
         if not options.get("channel") and not options.get("executable_path"):
             options["executable_path"] = find(self.playwright)
         options["args"] = [*_ARGUMENTS, *options.get("args", ())]

@@ -17,7 +17,8 @@ from hermetic.sandbox import Sandbox
 class Ties:
     context: BrowserContext
 
-    def __init__(self, sandbox: Sandbox) -> None:
+    def __init__(self, sandbox: Sandbox, base_url: str) -> None:
+        self.base_url = base_url
         self._sandbox, self._cells = sandbox, sandbox.controls.shared.cells
         self._dial, self._offline, self._seed = self._cells[DIAL], False, 0
         self.additions = Additions(lambda: _seconds(self._cells[DIAL]), self._script)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from email.utils import formatdate
 from io import BufferedReader
 from itertools import count
+from typing import cast
 
 _CHUNK, _LONGEST_LINE = 1 << 16, 1 << 20
 _WORKERS = (b"worker", b"sharedworker", b"serviceworker")
@@ -89,7 +90,10 @@ class Tunnel:
 
     @contextmanager
     def _until_closed(self, source: socket.socket) -> Iterator[BufferedReader]:
-        with suppress(OSError, ValueError, LookupError), source.makefile("rb", _CHUNK) as incoming:
+        with (
+            suppress(OSError, ValueError, LookupError),
+            cast("BufferedReader", source.makefile("rb", _CHUNK)) as incoming,
+        ):
             yield incoming
         for end in (self._browser, self._server):
             with suppress(OSError):

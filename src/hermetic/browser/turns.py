@@ -38,6 +38,10 @@ def turn(loop: asyncio.AbstractEventLoop | None) -> Iterator[None]:
             asyncio._enter_task(own, task)
 
 
+def driver_is_gone(api: SyncBase) -> bool:
+    return bool(api._dispatcher_fiber.dead)
+
+
 @cache
 def install() -> None:
     @around(SyncBase, "_sync")
