@@ -1,5 +1,6 @@
 """One test's contexts in the browser."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +21,7 @@ class Visit:
     ) -> None:
         self.chromium, self.app, self.options, self.traced = chromium, app, options, traced
         self.contexts: list[BrowserContext] = []
+        self.on_context: list[Callable[[BrowserContext], None]] = []
         self.script_errors: list[str] = []
         self._crashed: list[str] = []
         chromium.opener = self.context
@@ -28,6 +30,8 @@ class Visit:
         __tracebackhide__ = True
         context = self.chromium.context(**self.options | options)
         self.contexts.append(context)
+        for listener in self.on_context:
+            listener(context)
         context.on("page", self._watch)
         context.on("weberror", self._note)
         if self.traced:

@@ -13,11 +13,12 @@ from hermetic.plugin.fixtures import SANDBOX
 if TYPE_CHECKING:
     from playwright.sync_api import Browser
 
+    from hermetic.browser.accessibility.audit import Audit
     from hermetic.browser.accessibility.rules import Allowance, Finding
 
 _MARKER = "allow_a11y"
 _CLAIMS = "hermetic_a11y_claims"
-_AUDIT = pytest.StashKey["Audit"]()
+_AUDIT: "pytest.StashKey[Audit]" = pytest.StashKey()
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -31,17 +32,17 @@ def pytest_configure_node(node: Any) -> None:
 
 
 @contextmanager
-def auditing(item: pytest.Item, browser: "Browser") -> Iterator[None]:
-    """Watch the browser for this test. A wrong marker is refused here, before the body."""
-    from hermetic.browser.accessibility.audit import Audit
-    from hermetic.browser.accessibility.rules import allowance
+def auditing(item: pytest.Item, browser: "Browser | None" = None) -> "Iterator[Audit]":
+    """This test's audit. A wrong marker is refused here, before the body."""
+    __tracebackhide__ = True
+    from hermetic.browser.accessibility import audit, rules
 
-    declared = [allowance(*mark.args, **mark.kwargs) for mark in item.iter_markers(_MARKER)]
-    with closing(Audit(declared)) as audit:
-        audit.watch(browser)
-        item.stash[_AUDIT] = audit
+    declared = [rules.allowance(*mark.args, **mark.kwargs) for mark in item.iter_markers(_MARKER)]
+    with closing(audit.Audit(declared)) as made:
+        made.watch(browser)
+        item.stash[_AUDIT] = made
         try:
-            yield
+            yield made
         finally:
             del item.stash[_AUDIT]
 

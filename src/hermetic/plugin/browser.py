@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from hermetic.plugin import markers, results
+from hermetic.plugin import accessibility, markers, results
 from hermetic.plugin.fixtures import SANDBOX
 
 if TYPE_CHECKING:
@@ -89,7 +89,10 @@ def _hermetic_visit(
         options |= mark.kwargs
     traced = config.getoption("tracing", "off") == "off"  # Or else pytest-playwright does it.
     with closing(Visit(_hermetic_browser, app, options, traced=traced)) as item.stash[VISIT]:
-        yield item.stash[VISIT]
+        visit = item.stash[VISIT]
+        with accessibility.auditing(item) as audit:
+            visit.on_context.append(lambda context: audit.watch(context.browser))
+            yield visit
     del item.stash[VISIT]
 
 

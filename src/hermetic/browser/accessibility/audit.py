@@ -28,10 +28,14 @@ class Audit:
         self.findings: dict[tuple[str, ...], Finding] = {}
         self.errors: list[HermeticError] = []
         self.undo = ExitStack()
+        self._browsers: set[Browser] = set()
         self._tabs: dict[Page, _Tab] = {}
 
-    def watch(self, browser: Browser) -> None:
+    def watch(self, browser: Browser | None) -> None:
         """Its contexts and tabs, those to come as well, until `close`."""
+        if not browser or browser in self._browsers:
+            return
+        self._browsers.add(browser)
         browser.on("context", self._watch_context)
         self.undo.callback(browser.remove_listener, "context", self._watch_context)
         for context in browser.contexts:
@@ -39,7 +43,9 @@ class Audit:
 
     def finish(self) -> list[Finding]:
         """Read each open tab once more. Raises if any could not be read, now or earlier."""
+        __tracebackhide__ = True
         self._read_last(None)
+        self.close()
         if self.errors:
             raise self.errors[0]
         return list(self.findings.values())
@@ -203,7 +209,7 @@ class _Tab:
         finally:
             self._busy -= 1
 
-    def _crashed(self) -> None:
+    def _crashed(self, _: Page) -> None:
         self._gone = True
         self._unreadable("the tab crashed")
 
