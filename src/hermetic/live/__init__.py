@@ -1,1 +1,1 @@
-"""Subscriptions: WebSocket and SSE routes, LISTEN channels and tables."""
+"""Follow what an app or its database pushes: WebSockets, event streams, channels and tables."""

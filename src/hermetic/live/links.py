@@ -1,0 +1,189 @@
+"""One lasting connection to the app in this process. All that is used of `App`'s insides is here."""
+
+import asyncio
+import ctypes
+import threading
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar, copy_context
+from typing import Any
+
+from hermetic.api import asgi, frameworks, wire, wsgi
+from hermetic.api.app import App
+from hermetic.database import observer
+from hermetic.live import timers
+
+_is_ours = ContextVar("is_ours", default=False)
+
+
+class Link:
+    """`on_body` takes each chunk of a response, or each message of a WebSocket."""
+
+    def __init__(
+        self, app: App, on_body: Callable[[Any], None], errors: list[BaseException]
+    ) -> None:
+        self._app, self._on_body, self._errors = app, on_body, errors
+        self.loop: asyncio.AbstractEventLoop | None = None
+        self.answered, self.ended = threading.Event(), threading.Event()
+        self.status, self.content_type = 0, ""
+        self.close_code: int | None = None
+        self.is_over = self._is_left = False
+
+    def _serve_here(self) -> None:
+        """A stream asks the same again for each change, which is no loop to report."""
+        frameworks.caught.set(self._errors)
+        observer.ambient.set(observer.ambient.get()._replace(request=self, excuses=1))
+
+    def _start(self, status: int, headers: Iterable[tuple[str, str]]) -> None:
+        self.status = status
+        self.content_type = {n.lower(): text for n, text in headers}.get("content-type", "")
+        self.answered.set()
+
+    def _finish(self, error: BaseException | None) -> None:
+        """Apps commonly let the error that tells of a disconnect escape."""
+        if error and not self._is_left:
+            self._errors.append(error)
+        self.is_over = True
+        self.answered.set()
+        self.ended.set()
+
+
+class AsgiLink(Link):
+    def open(self, message: wire.Message, subprotocols: list[str] | None) -> None:
+        """With subprotocols, even none, it is a WebSocket."""
+        server = self._app._loop()
+        self.loop = self._loop = server._loop
+        scope = asgi.scope(message) | {"state": server._state.copy()}
+        first: dict[str, Any] = {"type": "http.request", "body": b"", "more_body": False}
+        if subprotocols is not None:
+            first = {"type": "websocket.connect"}
+            del scope["method"]
+            scope |= {"type": "websocket", "scheme": message.scheme.replace("http", "ws")}
+            scope |= {"subprotocols": subprotocols, "extensions": {"websocket.http.response": {}}}
+        self._kind = scope["type"]
+        self._incoming: asyncio.Queue[dict[str, Any]] = asyncio.Queue()
+        self._incoming.put_nowait(first)
+        if self._loop.get_task_factory() is None:
+            timers.lead(self._loop)
+            self._loop.set_task_factory(_marking(server._ours))
+
+        def begin() -> None:
+            _is_ours.set(True)
+            self._serve_here()
+            self._task = self._loop.create_task(self._serve(scope))
+
+        with self._app.framework.serving():
+            self._loop.call_soon_threadsafe(begin, context=copy_context())
+
+    def send(self, event: dict[str, Any]) -> None:
+        self._loop.call_soon_threadsafe(self._incoming.put_nowait, event)
+
+    def leave(self, *, abruptly: bool) -> None:
+        self._is_left = True
+        self.send({"type": f"{self._kind}.disconnect", "code": 1006 if abruptly else 1000})
+
+    def stop(self) -> None:
+        self._loop.call_soon_threadsafe(lambda: self._task.cancel())
+        self.ended.wait(asgi.PATIENCE)
+
+    async def _serve(self, scope: dict[str, Any]) -> None:
+        try:
+            await self._app._app(scope, self._receive, self._send)
+        except BaseException as error:
+            self._finish(error)
+        else:
+            self._finish(None)
+
+    async def _receive(self) -> dict[str, Any]:
+        event = await self._incoming.get()
+        if event["type"].endswith(".disconnect"):
+            self._incoming.put_nowait(event)
+        return event
+
+    async def _send(self, event: dict[str, Any]) -> None:
+        kind = event["type"]
+        if self._is_left or self.is_over:
+            await asyncio.sleep(0)  # A stream that never waits could not be cancelled.
+        elif kind == "websocket.send":
+            self._on_body(event["bytes"] if event.get("text") is None else event["text"])
+        elif kind == "websocket.accept":
+            self._start(101, ())
+        elif kind == "websocket.close":
+            self.close_code, self.is_over = event.get("code", 1000), True
+            self._incoming.put_nowait({"type": "websocket.disconnect", "code": self.close_code})
+            self._start(self.status or 403, ())
+        elif kind.endswith("http.response.start"):
+            sent = event.get("headers", ())
+            self._start(event["status"], [(n.decode(), v.decode("latin-1")) for n, v in sent])
+        elif kind == "http.response.body":
+            self._on_body(bytes(event.get("body", b"")))
+            self.is_over = not event.get("more_body")
+            await asyncio.sleep(0)
+
+
+class WsgiLink(Link):
+    def open(self, message: wire.Message, subprotocols: list[str] | None) -> None:
+        self._lock, self._is_waiting = threading.Lock(), False
+        self._thread = threading.Thread(
+            target=copy_context().run, args=(self._serve, message), name="stream", daemon=True
+        )
+        self._thread.start()
+
+    def leave(self, *, abruptly: bool) -> None:
+        """A server would notice at the next chunk, which may never come. Python cannot end a
+        thread's wait, but it can see that nothing save the view's clean-up runs after it."""
+        with self._lock:
+            self._is_left = True
+            if self._is_waiting:
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(
+                    ctypes.c_ulong(self._thread.ident or 0), ctypes.py_object(GeneratorExit)
+                )
+        timers.wake(self._thread)
+
+    def stop(self) -> None:
+        """A wait that is made of short ones, as psycopg's is, ends after the next of them."""
+        self.ended.wait(asgi.PATIENCE / 5)
+
+    def _serve(self, message: wire.Message) -> None:
+        def start(status: str, headers: Any, exc_info: object = None) -> Callable[[bytes], None]:
+            self._start(int(status[:3]), headers)
+            return self._on_body
+
+        self._serve_here()
+        body: Any = ()
+        failure = None
+        try:
+            try:
+                self._is_waiting = True
+                for chunk in (body := self._app._app(wsgi.environ(message), start)):
+                    if self._is_left:
+                        break
+                    self._on_body(chunk)
+            finally:
+                with self._lock:
+                    self._is_waiting = False
+        except BaseException as error:
+            failure = error
+        try:
+            getattr(body, "close", tuple)()
+            self._app.framework.release()
+        finally:
+            self._finish(failure)
+
+
+def link(
+    app: App, on_body: Callable[[Any], None], errors: list[BaseException]
+) -> AsgiLink | WsgiLink:
+    return (AsgiLink if app._is_asgi else WsgiLink)(app, on_body, errors)
+
+
+def _marking(ours: set[asyncio.Task[Any]]) -> Callable[..., asyncio.Task[Any]]:
+    """A request waits for the tasks that begin during it, unless they are known to be another's."""
+
+    def create(loop: asyncio.AbstractEventLoop, work: Any, **options: Any) -> asyncio.Task[Any]:
+        task = asyncio.Task(work, loop=loop, **options)
+        if _is_ours.get():
+            ours.add(task)
+            task.add_done_callback(ours.discard)
+        return task
+
+    return create
