@@ -34,7 +34,12 @@ def run(options: argparse.Namespace) -> Result:
         fix = f"hermetic shot /{options.route}, or hermetic shot --component {options.route}"
         raise HermeticError("X_USAGE", "a route is a path, and starts with /", fix)
     wish = pictures.Wish(
-        options.route, options.component, options.state, options.theme, options.seeded, options.actor
+        options.route,
+        options.component,
+        options.state,
+        options.theme,
+        options.seeded,
+        options.actor,
     )
     settings, here = project(), Path.cwd()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -46,6 +51,9 @@ def run(options: argparse.Namespace) -> Result:
         lines.append(f"{'FAILED' if picture.findings else 'ok':6} {path}")
         lines += (f"       note: {note}" for note in picture.notes)
     lines += [gallery.counts(taken), f"gallery: {os.path.relpath(folder / album.GALLERY, here)}"]
-    errors = [*others, *(e for picture in taken for e in picture.findings if not others or picture.faults)]
+    errors = [
+        *others,
+        *(e for picture in taken for e in picture.findings if not others or picture.faults),
+    ]
     findings = list({str(error): error.finding() for error in errors}.values())
     return Result(findings, verdict | {"folder": str(folder)}, lines)

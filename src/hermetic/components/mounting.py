@@ -52,7 +52,10 @@ class Mount:
         if theme not in (None, *THEMES):
             fix = 'write theme="light" or theme="dark"'
             raise HermeticError("X_TEST_ISLAND_STATE_UNKNOWN", f"{theme!r} is no theme", fix)
-        found, chosen = replace(found, context={**found.context, **(context or {})}), theme or found.themes[0]
+        found, chosen = (
+            replace(found, context={**found.context, **(context or {})}),
+            theme or found.themes[0],
+        )
         tab = chromium.of(self._sandbox).context(
             viewport=dict(zip(("width", "height"), found.viewport, strict=True)),
             timezone_id=found.zone,

@@ -94,7 +94,9 @@ def plan(library: Library, wish: Wish) -> list[Picture]:
 
 
 def _of_state(state: State, theme: str) -> Picture:
-    command = shlex.join(["hermetic", "shot", "--component", state.component, "--state", state.slug])
+    command = shlex.join(
+        ["hermetic", "shot", "--component", state.component, "--state", state.slug]
+    )
     return Picture(state.component, theme, f"{state}-{theme}.png", command, state)
 
 

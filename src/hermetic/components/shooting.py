@@ -77,13 +77,17 @@ def _components(
             assert picture.state
             with _taking(sandbox, picture):
                 if not stage:
-                    context = chromium.of(sandbox).context(timezone_id=zone, service_workers="block")
+                    context = chromium.of(sandbox).context(
+                        timezone_id=zone, service_workers="block"
+                    )
                     context.add_init_script(_FORGET)
                     stage = Stage(sandbox, library, context.new_page())
                     session = context.new_cdp_session(stage.page)
                 # The last state must not be running when its storage is cleared.
                 stage.page.goto("about:blank")
-                session.send("Storage.clearDataForOrigin", {"origin": ORIGIN, "storageTypes": "all"})
+                session.send(
+                    "Storage.clearDataForOrigin", {"origin": ORIGIN, "storageTypes": "all"}
+                )
                 _dress(stage.watch, picture)
                 try:
                     stage.show(picture.state, picture.theme)

@@ -5,7 +5,7 @@ from functools import cached_property
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from typing import TYPE_CHECKING
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from hermetic.components import shell, stubs
 from hermetic.components.library import Library
@@ -40,7 +40,8 @@ class Stage:
         self.watch.begin(str(state), state.expected_errors)
         self._document = shell.document(self._sandbox, self._library, state, theme)
         self._stubs = state.stubs
-        self.page.goto(f"{ORIGIN}/")
+        # An address of its own, since the audit tells findings apart by theirs.
+        self.page.goto(f"{ORIGIN}/{quote(state.component, '')}")
         self.watch.settle(state.timers)
         if not self.page.evaluate("(host) => !!document.querySelector(host)", shell.HOST):
             cause = f"{state} is not in the page: it was removed, or the page was left"
@@ -52,7 +53,7 @@ class Stage:
     def _answer(self, route: "Route") -> None:
         request = route.request
         url, address = request.url, stubs.address(request.url)
-        if self._document is not None and request.is_navigation_request() and address == "/":
+        if self._document is not None and request.is_navigation_request():
             document, self._document = self._document, None
             route.fulfill(body=document, content_type="text/html; charset=utf-8")
         elif stub := self._stub(request.method, url):

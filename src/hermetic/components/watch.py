@@ -99,5 +99,7 @@ class Watch:
 
     def _erred(self, verb: str, text: str) -> None:
         if not any(expected in f"{verb} {text}" for expected in self._expected):
-            fix = 'mend it; if a state is meant to, give that expected_errors = ["part of the text"]'
+            fix = (
+                'mend it; if a state is meant to, give that expected_errors = ["part of the text"]'
+            )
             self.fault("X_TEST_ISLAND_ERROR", f"{verb} {text}", fix)

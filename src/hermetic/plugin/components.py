@@ -1,6 +1,7 @@
 """The `mount` fixture, and the `component_states` marker."""
 
 from collections.abc import Generator, Iterator
+from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 import pytest
@@ -43,7 +44,7 @@ def mount(request: pytest.FixtureRequest) -> "Iterator[Mount]":
     __tracebackhide__ = True
     from hermetic.browser import chromium
     from hermetic.components.mounting import Mount
-    from hermetic.plugin.accessibility import auditing
+    from hermetic.plugin.accessibility import _AUDIT, auditing
 
     sandbox, plugins = request.config.stash[SANDBOX], request.config.pluginmanager
     made = Mount(sandbox, _library(request.config))
@@ -51,7 +52,10 @@ def mount(request: pytest.FixtureRequest) -> "Iterator[Mount]":
         request.getfixturevalue("_hermetic_app")
     plugins.register(reporter := _Reporter(made))
     try:
-        with auditing(request.node, chromium.of(sandbox).browser):
+        if "page" in request.fixturenames:
+            request.getfixturevalue("page")  # Its audit takes in every tab.
+        browser = chromium.of(sandbox).browser
+        with nullcontext() if _AUDIT in request.node.stash else auditing(request.node, browser):
             yield made
     finally:
         plugins.unregister(reporter)

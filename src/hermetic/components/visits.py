@@ -1,0 +1,107 @@
+"""A route of the real app in the browser, on seeded rows and as an actor if that is wanted."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from hermetic.api import app, jar, wire
+from hermetic.api.frameworks import PLACEHOLDER
+from hermetic.browser import chromium, served
+from hermetic.components.pictures import Wish
+from hermetic.components.watch import Watch
+from hermetic.config import PRIMARY
+from hermetic.errors import HermeticError, nearest
+from hermetic.exercise import preparing, world
+from hermetic.exercise.records import A, Subject
+from hermetic.sandbox import Sandbox
+
+if TYPE_CHECKING:
+    from playwright.sync_api import BrowserContext
+
+_ROWS, _TIMERS = 3, 500
+_FAILED = "X_SHOT_ROUTE_FAILED"
+
+
+@contextmanager
+def open(sandbox: Sandbox, wish: Wish, routes: Collection[str]) -> Iterator["Visitor"]:
+    """exercise.py's `setup` has made its mocks. A placeholder in any route asks for rows."""
+    served.of(sandbox).start()
+    exercise = app.of(sandbox).exercise
+    with ExitStack() as stack:
+        seeded = None
+        if wish.seeded or wish.actor or any(map(PLACEHOLDER.search, routes)):
+            if PRIMARY not in sandbox.databases:
+                fix = "add [tool.hermetic.database], or give the route's own path and no flags"
+                raise HermeticError(_FAILED, "there is no database to seed", fix)
+            seeded = stack.enter_context(world.open(sandbox, _ROWS))
+            if wish.actor and not seeded.cast.actors:
+                fix = 'in exercise.py, write hermetic.Exercise(actors="users", sign_in=...)'
+                raise HermeticError("X_SIGN_IN_FAILED", "no table of actors is known", fix)
+        else:
+            preparing.set_up(sandbox, exercise, stack)
+        yield Visitor(sandbox, seeded, wish.actor)
+
+
+class Visitor:
+    def __init__(self, sandbox: Sandbox, seeded: world.World | None, actor: bool) -> None:
+        self._sandbox, self._world, self._actor = sandbox, seeded, actor
+        self._served = served.of(sandbox)
+
+    @contextmanager
+    def visiting(self, route: str) -> Iterator[tuple[Watch, Callable[[], list[str]]]]:
+        """A blank page, and the function that takes it to the route and returns its notes."""
+        from playwright.sync_api import Error
+
+        with ExitStack() as stack:
+            path = self._filled(route, stack)
+            context = chromium.of(self._sandbox).context(service_workers="block")
+            try:
+                if self._world and self._actor:
+                    self._sign_in(context, self._world._sign_in(A)[1])
+                watch = Watch(context.new_page())
+                watch.begin(route)
+                yield watch, lambda: self._go(watch, path)
+            finally:
+                with suppress(Error):  # The browser has died.
+                    context.close()
+                self._served.report()
+
+    def _filled(self, route: str, stack: ExitStack) -> str:
+        """With the ids and the actor's seat that `hermetic exercise` would reach it by."""
+        if not self._world:
+            return route
+        path, mark, query = route.partition("?")
+        operations = app.of(self._sandbox)
+        if not (operation := operations.find(f"GET {path}")):
+            if not PLACEHOLDER.search(path):
+                return route
+            known = [o.name[4:] for o in operations.operations if o.name.startswith("GET ")]
+            fix = f"did you mean '{nearest(path, known or ['/'])}'?"
+            raise HermeticError(_FAILED, f"the app has no route {path}", fix)
+        subject = Subject(operation.name, operation)
+        reach = self._world.reach(subject)
+        if not reach.recipe:
+            fix = f"give its own path, or see: hermetic exercise '{operation.name}'"
+            raise HermeticError(_FAILED, f"{route} is {reach.outcome} in exercise.py", fix)
+        stack.enter_context(self._world.trial(subject, reach.recipe))
+        message = wire.message(operation, self._world.call(subject, reach.recipe, A))
+        return message.path + (mark + query or f"?{message.query}".rstrip("?"))
+
+    def _sign_in(self, context: "BrowserContext", given: Mapping[str, str]) -> None:
+        url, headers = self._served.url, {name.lower(): each for name, each in given.items()}
+        cookies = jar.parse(headers.pop("cookie", ""))
+        context.add_cookies([{"name": n, "value": v, "url": url} for n, v in cookies.items()])
+        chromium.of(self._sandbox).ties[context].additions.headers[urlsplit(url).netloc] = headers
+
+    def _go(self, watch: Watch, path: str) -> list[str]:
+        url = self._served.url
+        answer = watch.page.goto(url + path)
+        assert answer
+        if not answer.ok:
+            watch.faults.clear()
+            fix = "correct the route; add --seeded if it needs rows, or --actor to sign in"
+            watch.fault(_FAILED, f"answered {answer.status}", fix)
+        watch.settle(_TIMERS)
+        landed = watch.page.url.removeprefix(url)
+        return [f"led to {landed}"] if answer.request.redirected_from else []
