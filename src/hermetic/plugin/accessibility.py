@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from playwright.sync_api import Browser
 
     from hermetic.browser.accessibility.audit import Audit
-    from hermetic.browser.accessibility.rules import Allowance, Finding
+    from hermetic.browser.accessibility.rules import Finding
 
 _MARKER = "allow_a11y"
 _CLAIMS = "hermetic_a11y_claims"
@@ -35,10 +35,11 @@ def pytest_configure_node(node: Any) -> None:
 def auditing(item: pytest.Item, browser: "Browser | None" = None) -> "Iterator[Audit]":
     """This test's audit. A wrong marker is refused here, before the body."""
     __tracebackhide__ = True
-    from hermetic.browser.accessibility import audit, rules
+    from hermetic.browser.accessibility import audit
 
-    declared = [rules.allowance(*mark.args, **mark.kwargs) for mark in item.iter_markers(_MARKER)]
-    with closing(audit.Audit(declared)) as made:
+    with closing(audit.Audit()) as made:
+        for mark in item.iter_markers(_MARKER):
+            made.allow(*mark.args, **mark.kwargs)
         made.watch(browser)
         item.stash[_AUDIT] = made
         try:
@@ -50,10 +51,8 @@ def auditing(item: pytest.Item, browser: "Browser | None" = None) -> "Iterator[A
 @pytest.fixture
 def allow_a11y(request: pytest.FixtureRequest, page: object) -> Callable[..., None]:
     """`allow_a11y(role, selector, reason)` excepts an element from this test's later reads."""
-    from hermetic.browser.accessibility.rules import allowance
-
-    allowances: list[Allowance] = request.node.stash[_AUDIT].allowances
-    return lambda *given, **named: allowances.append(allowance(*given, **named))
+    audit: Audit = request.node.stash[_AUDIT]
+    return audit.allow
 
 
 @pytest.hookimpl(trylast=True)

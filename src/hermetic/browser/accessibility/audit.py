@@ -5,6 +5,7 @@ holds a page that is being left at a breakpoint, since a read that only raced th
 would miss some. No other read pauses the page: Chromium drops input while it is paused.
 """
 
+import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial, wraps
@@ -13,7 +14,7 @@ from typing import Any
 from playwright.sync_api import Browser, BrowserContext, CDPSession, Error, Page
 
 from hermetic.browser.accessibility.reading import WORLD, Json, Reading
-from hermetic.browser.accessibility.rules import Allowance, Finding
+from hermetic.browser.accessibility.rules import Allowance, Finding, allowance, bare
 from hermetic.errors import HermeticError
 
 _HOLD = "if (window === top) addEventListener('beforeunload', () => { debugger; }, true)"
@@ -23,13 +24,18 @@ _LAST_LOAD_MS = 2000
 
 
 class Audit:
-    def __init__(self, allowances: list[Allowance]) -> None:
-        self.allowances = allowances
+    def __init__(self) -> None:
+        self.allowances: list[Allowance] = []
         self.findings: dict[tuple[str, ...], Finding] = {}
         self.errors: list[HermeticError] = []
         self.undo = ExitStack()
         self._browsers: set[Browser] = set()
         self._tabs: dict[Page, _Tab] = {}
+
+    def allow(self, *given: str, **named: str) -> None:
+        """Takes a role, a selector and a reason, and covers the reads from now on."""
+        __tracebackhide__ = True
+        self.allowances.append(allowance(*given, **named))
 
     def watch(self, browser: Browser | None) -> None:
         """Its contexts and tabs, those to come as well, until `close`."""
@@ -47,7 +53,7 @@ class Audit:
         self._read_last(None)
         self.close()
         if self.errors:
-            raise self.errors[0]
+            raise self.errors[0].with_traceback(None)
         return list(self.findings.values())
 
     def close(self) -> None:
@@ -106,6 +112,7 @@ class _Tab:
         self._audit, self._page = audit, page
         self._session: CDPSession | None = None
         self._busy, self._top = 0, ""
+        self._changed = asyncio.Event()
         self._stale = self._refreshing = self._leaving = self._gone = False
 
     def attach(self) -> None:
@@ -128,9 +135,9 @@ class _Tab:
 
     def settle(self) -> None:
         """Wait for the reads that listeners have begun."""
-        with suppress(Error):  # It was closed meanwhile.
-            while self._busy and self._is_open():
-                self._page.wait_for_timeout(1)
+        while self._busy and self._is_open():
+            self._changed.clear()
+            self._page._sync(self._changed.wait())  # Its public waits poll, and fill the trace.
 
     def arrive(self) -> None:
         """A round trip, so that the end of the load is heard of before the test goes on."""
@@ -208,13 +215,15 @@ class _Tab:
                 self._unreadable(error.message)
         finally:
             self._busy -= 1
+            self._changed.set()
 
     def _crashed(self, _: Page) -> None:
         self._gone = True
+        self._changed.set()
         self._unreadable("the tab crashed")
 
     def _unreadable(self, why: str) -> None:
-        cause = f"the accessibility tree of {self._page.url} could not be read: {why}"
+        cause = f"the accessibility tree of {bare(self._page.url)} could not be read: {why}"
         fix = "end the test on a page that is alive and has stopped navigating"
         self._audit.errors.append(HermeticError("X_E2E_A11Y_UNREADABLE", cause, fix))
 

@@ -69,7 +69,7 @@ class Reading:
         exposed = list(_exposed(nodes))
         unnamed = [(role, node) for role, name, node in exposed if not name]
         for found in self._inspect(session, made["executionContextId"], unnamed, top=top):
-            yield Finding(frame["url"], **found)
+            yield Finding(rules.bare(frame["url"]), **found)
         for role, _, node in exposed:
             if role == "iframe":
                 owner = session.send("DOM.describeNode", {"backendNodeId": node})["node"]

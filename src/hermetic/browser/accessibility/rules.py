@@ -50,7 +50,7 @@ class Finding:
 
     @property
     def identity(self) -> tuple[str, ...]:
-        """Without the port, which is each worker's own, and the query."""
+        """Without the port, which is each worker's own."""
         parts = urlsplit(self.url)
         return (parts.hostname or "", parts.path, self.rule, self.role, self.selector)
 
@@ -65,10 +65,16 @@ class Allowance:
     selector: str
 
 
+def bare(url: str) -> str:
+    """Without the query and the fragment, which may hold a token."""
+    return urlsplit(url)._replace(query="", fragment="").geturl()
+
+
 def allowance(
     role: object = "", selector: object = "", reason: object = "", *more: object, **other: object
 ) -> Allowance:
     """Takes whatever a marker was given, so that a wrong call is a coded error too."""
+    __tracebackhide__ = True
     given = {"role": role, "selector": selector, "reason": reason}
     for name, value in given.items():
         if not isinstance(value, str) or not value.strip():
