@@ -15,7 +15,9 @@ from hermetic.verify.order import NAMES
 EXAMPLES = Path(__file__).parents[1] / "examples"
 ROUNDS = int(os.environ.get("ROUNDS", "5"))
 # All but those that rest on the pass, which has no tool to stand beside.
-STEPS = ",".join(name for name in NAMES if name not in ("exercise", "policy", "manifest"))
+STEPS = ",".join(
+    name for name in NAMES if name not in ("exercise", "budgets", "seo", "policy", "manifest")
+)
 # `alembic check` needs a migrated database. One is held open, so that its start is not timed.
 HOLD = """
 import json, pathlib, sys

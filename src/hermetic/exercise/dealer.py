@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from multiprocessing.connection import wait
 from pathlib import Path
@@ -41,6 +42,9 @@ class Wish:
     """Exactly so many, whatever the machine's slots say."""
     most: int | None = None
     runs: int = RUNS
+    surveyor: str | None = None
+    proves: bool = True
+    """These two are passed on to each record."""
 
 
 def run(config: Config, wish: Wish, watcher: Watcher) -> Pass:
@@ -198,9 +202,11 @@ class _Dealer:
     def _meet(self, worker: Worker, names: list[str]) -> None:
         if not self._records:
             self._pass.names = names
-            self._records = {name: Record(name) for name in choose(self._wish.name, names)}
+            asked = partial(Record, proves=self._wish.proves, surveyor=self._wish.surveyor)
+            self._records = {name: asked(name) for name in choose(self._wish.name, names)}
             # A crash proof is the longest task, and should not be the last to start.
             self._waiting += sorted(self._records.values(), key=lambda r: r.name[:4] != "job:")
+            self._waiting += [asked(WHOLE_APP)] if self._wish.surveyor else []
             for spare in [each for each in self._crew if each is not worker][self._useful() - 1 :]:
                 spare.kill()
                 self._crew.remove(spare)
@@ -215,6 +221,7 @@ class _Dealer:
     def _end(self, record: Record) -> None:
         """Each subject counts as two tasks, the second of which is its sweep."""
         if record.name == WHOLE_APP:
+            self._pass.app.facts |= record.facts
             return
         was_sweep = self._records[record.name].sweep is not None
         self._records[record.name] = record
@@ -228,7 +235,7 @@ class _Dealer:
     def _ask_about_signing_in(self) -> None:
         """Only all the outcomes together can show that `sign_in` does nothing."""
         outcomes = {name: each.outcome for name, each in self._records.items() if each.complete}
-        if "refused" in outcomes.values():
+        if "refused" in outcomes.values() and self._wish.proves:
             self._sweeps.append(Record(WHOLE_APP, details=outcomes))
 
     def _limit(self, worker: Worker) -> float:

@@ -6,6 +6,7 @@ import traceback
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from hermetic import callsite, errors, hooks, ledger, redact
@@ -38,7 +39,10 @@ class Examination:
         with self._phase("reach"):
             reach = world.reach(subject)
             self._note_reach(reach)
-        if reach.outcome == "off" or not record.complete:
+        if record.surveyor and record.complete:
+            self._announce("survey", record)
+            survey(record, "of_subject", world, subject, reach)
+        if reach.outcome == "off" or not (record.complete and record.proves):
             return
         with ExitStack() as seats:
             if reach.seen:
@@ -152,6 +156,16 @@ class Examination:
         root = self._world.sandbox.config.root
         for error in errors:
             self._record.add(Finding.of(self._record.name, proof, error, root))
+
+
+def survey(record: Record, function: str, *args: object) -> None:
+    """What goes wrong in it is for those who read the facts, and no finding of the pass."""
+    try:
+        record.facts = getattr(import_module(str(record.surveyor)), function)(*args)
+    except Exception as error:
+        failure = coded(error, "the survey")
+        record.facts = {"failed": f"{failure.cause} ({failure.fix})"}
+    ledger.take()
 
 
 def coded(error: Exception, doing: str) -> HermeticError:

@@ -64,6 +64,11 @@ class Record:
     """False if a proof was cut short, so that what it did not find says nothing."""
     sweep: bytes | None = None
     """What the scale sweep needs, which only a worker can read."""
+    proves: bool = True
+    """False if the subject is only to be reached."""
+    surveyor: str | None = None
+    """A module whose `of_subject(world, subject, reach)` or `of_app(world)` gives `facts`."""
+    facts: dict[str, Any] = field(default_factory=dict)
 
     @property
     def ms(self) -> int:

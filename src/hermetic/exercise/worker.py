@@ -40,7 +40,7 @@ class _Server:
 
     def serve(self) -> None:
         with host.open(self._config, self._opened) as sandbox, self._seeded:
-            from hermetic.exercise.examining import Examination
+            from hermetic.exercise.examining import Examination, survey
 
             subjects = {subject.name: subject for subject in _subjects(sandbox, self._name)}
             for secret in redact.in_environment().values():  # The app may have read a .env file.
@@ -50,7 +50,11 @@ class _Server:
             self._channel.send(("ready", list(subjects)))
             while not sandbox.broken and (record := self._channel.recv()):
                 self._since = time.perf_counter()
-                if record.name == WHOLE_APP:
+                if record.name == WHOLE_APP and record.surveyor:
+                    world = self._world(sandbox, SMALL)
+                    self._announce("survey", record)
+                    survey(record, "of_app", world)
+                elif record.name == WHOLE_APP:
                     world = self._world(sandbox, self._rows or SMALL)
                     found = world.of_sign_in(list(subjects.values()), record.details)
                     self._done("schema", [found] if found else [])

@@ -49,8 +49,8 @@ class _Queries:
     def _select(self, selector: str) -> list[LexborNode]:
         __tracebackhide__ = True
         try:
-            return self._node.css(misses.bounded(selector))
-        except SelectolaxError:
+            return misses.matching(self._node, misses.bounded(selector))
+        except (SelectolaxError, UnicodeError):
             raise misses.unparsed(selector) from None
 
 

@@ -29,6 +29,8 @@ watch: Callable[[], object] = list
 """Have the engines that are loaded report to `usage`."""
 locate: Callable[[BaseException], str | None]
 """The file and line of the innermost template that an error passed through."""
+static: Callable[[str, str], Path | None]
+"""Takes a URL and the app's origin. Gives the file, if it is one that the app leaves to a server."""
 
 
 @dataclass

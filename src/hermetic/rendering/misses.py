@@ -10,7 +10,7 @@ from hermetic.errors import HermeticError
 from hermetic.rendering import visible
 
 LONGEST = 2000
-_SHOWN, _COMPARED = 3, 2000
+_SHOWN, _PIECES, _COMPARED = 3, 12, 2000
 _PIECE = re.compile(r"""\[(?:"[^"]*"|'[^']*'|[^]])*\]|:+[\w-]+(?:\([^)]*\))?|[.#]?[\w-]+""")
 _ATTRIBUTE = re.compile(r"\[\s*([\w-]+)")
 
@@ -23,6 +23,11 @@ def bounded(selector: str) -> str:
     return selector
 
 
+def matching(root: LexborNode, selector: str) -> list[LexborNode]:
+    """The engine gives an element once for each selector of a list that it matches."""
+    return list({node.mem_id: node for node in root.css(selector)}.values())
+
+
 def unparsed(selector: str) -> HermeticError:
     fix = 'write CSS, as in "ul.orders > li[data-id=\'7\']"; to match words, pass text="..."'
     return HermeticError("X_RENDER_SELECTOR_INVALID", f"{selector!r} is no CSS selector", fix)
@@ -31,7 +36,7 @@ def unparsed(selector: str) -> HermeticError:
 def no_match(selector: str, root: LexborNode) -> HermeticError:
     cause = f"nothing matches {selector!r}"
     fix = f"to assert that there is none, write count({selector!r}) == 0"
-    pieces = list(_PIECE.finditer(selector))
+    pieces = list(_PIECE.finditer(selector))[:_PIECES]
     for piece in pieces:
         start, end = selector[: piece.start()], selector[piece.end() :]
         near = get_close_matches(piece[0], _alike(piece[0], root), _SHOWN)
@@ -71,7 +76,7 @@ def _listed(found: list[LexborNode]) -> str:
 
 def _found(root: LexborNode, selector: str) -> list[LexborNode]:
     try:
-        return root.css(selector)
+        return matching(root, selector)
     except SelectolaxError:
         return []
 

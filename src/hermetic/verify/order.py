@@ -48,6 +48,8 @@ STEPS = (
     Step("drift", "drift"),
     # Of this, policy and manifest, the first to load the app hands on what it found.
     Step("contract-diff", "contract_diff"),
+    Step("budgets", "budgets", after=("exercise",)),
+    Step("seo", "seo", after=("exercise", "budgets")),
     Step("i18n", "i18n"),
     Step("policy", "policy", after=("exercise", "contract-diff")),
     Step("manifest", "manifest", after=("contract-diff", "policy")),

@@ -33,7 +33,14 @@ def _lend_to(engines: Any) -> None:
     """Takes the module hermetic.rendering.engines."""
     engines.find = lambda app: [engine for kind in _kinds() for engine in kind.find(app)]
     engines.watch = lambda: [kind.watch() for kind in _kinds()]
+    engines.static = _static
     engines.locate = lambda error: next(filter(None, (k.locate(error) for k in _kinds())), None)
+
+
+def _static(url: str, origin: str) -> Any:
+    if "django.core.handlers.base" not in sys.modules:
+        return None
+    return import_module(f"{__name__}.django").static(url, origin)
 
 
 def _kinds() -> list[Any]:

@@ -6,9 +6,11 @@ from functools import cache
 from pathlib import Path
 from traceback import walk_tb
 from typing import Any
+from urllib.parse import unquote, urljoin, urlsplit
 
 from django.apps import apps
 from django.conf import settings
+from django.core.exceptions import SuspiciousFileOperation
 from django.core.handlers.base import BaseHandler
 from django.core.handlers.wsgi import WSGIRequest
 from django.http import Http404, HttpResponse
@@ -18,6 +20,7 @@ from django.template.base import Node, Template
 from django.template.context import Context, RequestContext
 from django.template.loader_tags import ExtendsNode
 from django.urls import resolve
+from django.utils._os import safe_join
 
 from hermetic.api import wsgi
 from hermetic.api.app import App
@@ -119,6 +122,22 @@ def watch() -> None:
         if noting := usage.get():
             noting.note(parent.name, component=False)
         return parent
+
+
+def static(url: str, origin: str) -> Path | None:
+    """Django serves none of these itself, but under runserver."""
+    start = urljoin(origin, settings.STATIC_URL or "/")
+    if not (apps.is_installed("django.contrib.staticfiles") and url.startswith(start)):
+        return None
+    from django.contrib.staticfiles import finders
+
+    name = unquote(urlsplit(url.removeprefix(start)).path)
+    with suppress(SuspiciousFileOperation):
+        # Only the collected files have the names with hashes.
+        collected = settings.STATIC_ROOT and safe_join(settings.STATIC_ROOT, name)
+        if (found := finders.find(name) or collected) and Path(found).is_file():
+            return Path(found)
+    return None
 
 
 def locate(error: BaseException) -> str | None:

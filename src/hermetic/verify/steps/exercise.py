@@ -5,6 +5,7 @@ from hermetic.errors import HermeticError
 from hermetic.exercise import dealer, passing
 from hermetic.parallel import machine
 from hermetic.parallel.shards import Shard
+from hermetic.verify import pages
 from hermetic.verify.step import Context, Outcome
 
 
@@ -23,8 +24,10 @@ def run(context: Context) -> Outcome:
             said[:] = doing
             context.at(", ".join(doing))
 
+    surveyor = pages.SURVEYOR if context.config.app else None
     try:
-        report = passing.run(context.config, dealer.Wish(most=context.workers), watch)
+        wish = dealer.Wish(most=context.workers, surveyor=surveyor)
+        report = passing.run(context.config, wish, watch)
     except HermeticError as error:
         if error.code != "X_EXERCISE_NOTHING":
             raise
@@ -35,6 +38,7 @@ def run(context: Context) -> Outcome:
         "anonymous": [record.name for record in records if record.anonymous],
         "_asked": [record.name for record in records if record.anonymous is not None],
         "_subjects": report.result.names,
+        pages.FACT: pages.gathered(report.result),
     }
     all_off = all(record.outcome == "off" for record in records)
     skipped = "every operation and job is off" if all_off else None
