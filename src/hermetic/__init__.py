@@ -39,6 +39,9 @@ if TYPE_CHECKING:
     from hermetic.jobs.runner import job_context
     from hermetic.jobs.trace import Trace
     from hermetic.jobs.verdicts import CrashProof
+    from hermetic.live.handle import Subscribe
+    from hermetic.live.reading import Patch
+    from hermetic.live.subscription import Subscription
     from hermetic.loops.crossing import cross_tenant
     from hermetic.loops.expected import expected_query_loop
     from hermetic.loops.handle import Statements
@@ -66,6 +69,7 @@ __all__ = [
     "Network",
     "Off",
     "Override",
+    "Patch",
     "QueryLoopASGI",
     "QueryLoopWSGI",
     "Request",
@@ -75,6 +79,8 @@ __all__ = [
     "SharedExamples",
     "SignIn",
     "Statements",
+    "Subscribe",
+    "Subscription",
     "Trace",
     "assert_accepts",
     "assert_denied",
@@ -118,6 +124,7 @@ _HOMES = {
     "Network": "hermetic.network.handle",
     "Off": "hermetic.api.declaration",
     "Override": "hermetic.api.declaration",
+    "Patch": "hermetic.live.reading",
     "QueryLoopASGI": "hermetic.integrations.middleware",
     "QueryLoopWSGI": "hermetic.integrations.middleware",
     "Request": "hermetic.network.messages",
@@ -127,6 +134,8 @@ _HOMES = {
     "SharedExamples": "hermetic.assertions.shared",
     "SignIn": "hermetic.browser.signing",
     "Statements": "hermetic.loops.handle",
+    "Subscribe": "hermetic.live.handle",
+    "Subscription": "hermetic.live.subscription",
     "Trace": "hermetic.jobs.trace",
     "assert_accepts": "hermetic.assertions.schemas",
     "assert_denied": "hermetic.api.assertions",

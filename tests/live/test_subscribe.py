@@ -32,9 +32,9 @@ def test_django_channels_and_streaming(project):
 
 
 def test_flask_with_no_database(project):
-    project.configure('[tool.hermetic]\napp = "ticker:app"')
+    project.configure('[tool.hermetic]\napp = "ticker:app"\n[tool.hermetic.redis]')
     copy(project, "flask")
-    project.pytest("--tb=short").expect(passed=7)
+    project.pytest("--tb=short").expect(passed=8)
 
 
 @pytest.mark.in_full

@@ -8,7 +8,7 @@ from fastapi.exceptions import RequestValidationError
 
 from notes.database import engine
 from notes.errors import invalid_request
-from notes.routes import notes, org, tags
+from notes.routes import live, notes, org, tags
 
 
 @asynccontextmanager
@@ -19,6 +19,7 @@ async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
 
 app = FastAPI(title="Notes", lifespan=lifespan)
 app.exception_handler(RequestValidationError)(invalid_request)
+app.include_router(live.router)
 app.include_router(notes.router)
 app.include_router(org.router)
 app.include_router(tags.router)

@@ -23,8 +23,8 @@ _hubs: "list[Hub]" = []
 
 
 class Hub:
-    def __init__(self, sandbox: Sandbox, app: "Callable[[], App]") -> None:
-        self.sandbox, self.app = sandbox, app
+    def __init__(self, sandbox: Sandbox) -> None:
+        self.sandbox = sandbox
         self.timeout, self.ahead = 10.0, 2.0
         self.loop: asyncio.AbstractEventLoop | None = None
         self.subscriptions: list[Subscription] = []
@@ -34,6 +34,12 @@ class Hub:
         self._undoing = False
         _install()
         _hubs.append(self)
+
+    def app(self) -> "App":
+        __tracebackhide__ = True
+        from hermetic.api import app
+
+        return app.of(self.sandbox)
 
     def settle(self, until: Callable[[], bool] = bool) -> None:
         """Return once the app has had `ahead` seconds of its own time with nothing new to send."""

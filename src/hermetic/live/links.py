@@ -12,7 +12,7 @@ from hermetic.api.app import App
 from hermetic.database import observer
 from hermetic.live import timers
 
-_is_ours = ContextVar("is_ours", default=False)
+_tasks: ContextVar[set[asyncio.Task[Any]] | None] = ContextVar("tasks", default=None)
 
 
 class Link:
@@ -27,6 +27,8 @@ class Link:
         self.status, self.content_type = 0, ""
         self.close_code: int | None = None
         self.is_over = self._is_left = False
+        self.tasks: set[asyncio.Task[Any]] = set()
+        """The route's, and those that it began, while they run."""
 
     def _serve_here(self) -> None:
         """A stream asks the same again for each change, which is no loop to report."""
@@ -44,7 +46,6 @@ class Link:
             self._errors.append(error)
         self.is_over = True
         self.answered.set()
-        self.ended.set()
 
 
 class AsgiLink(Link):
@@ -62,14 +63,14 @@ class AsgiLink(Link):
         self._kind = scope["type"]
         self._incoming: asyncio.Queue[dict[str, Any]] = asyncio.Queue()
         self._incoming.put_nowait(first)
-        if self._loop.get_task_factory() is None:
-            timers.lead(self._loop)
-            self._loop.set_task_factory(_marking(server._ours))
+        if timers.lead(self._loop):
+            self._loop.set_task_factory(_marking(server._ours, self._loop.get_task_factory()))
 
         def begin() -> None:
-            _is_ours.set(True)
+            _tasks.set(self.tasks)
             self._serve_here()
             self._task = self._loop.create_task(self._serve(scope))
+            self._task.add_done_callback(lambda _: self.ended.set())
 
         with self._app.framework.serving():
             self._loop.call_soon_threadsafe(begin, context=copy_context())
@@ -168,6 +169,7 @@ class WsgiLink(Link):
             self._app.framework.release()
         finally:
             self._finish(failure)
+            self.ended.set()
 
 
 def link(
@@ -176,14 +178,17 @@ def link(
     return (AsgiLink if app._is_asgi else WsgiLink)(app, on_body, errors)
 
 
-def _marking(ours: set[asyncio.Task[Any]]) -> Callable[..., asyncio.Task[Any]]:
+def _marking(ours: set[asyncio.Task[Any]], factory: Any) -> Callable[..., asyncio.Task[Any]]:
     """A request waits for the tasks that begin during it, unless they are known to be another's."""
 
     def create(loop: asyncio.AbstractEventLoop, work: Any, **options: Any) -> asyncio.Task[Any]:
-        task = asyncio.Task(work, loop=loop, **options)
-        if _is_ours.get():
-            ours.add(task)
-            task.add_done_callback(ours.discard)
+        task: asyncio.Task[Any] = (
+            factory(loop, work, **options) if factory else asyncio.Task(work, loop=loop, **options)
+        )
+        if (its := _tasks.get()) is not None:
+            for each in (ours, its):
+                each.add(task)
+                task.add_done_callback(each.discard)
         return task
 
     return create

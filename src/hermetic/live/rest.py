@@ -12,11 +12,13 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
-from hermetic.postgres.connection import Connection, ConnectionLost
+from hermetic.postgres.connection import Connection, ConnectionLost, Rejected
 from hermetic.redis.keys import Keys
 from hermetic.sandbox import Sandbox
 
+Look = dict[str, list[bytes]]
 GRACE = 0.05
 """Seconds allowed for what cannot be seen: a server elsewhere, or any off Linux."""
 HAS_PROC = Path(f"/proc/self/task/{os.getpid()}/children").exists()
@@ -28,13 +30,26 @@ _WORKING = """
     where datname = current_database() and state = 'active' and pid <> pg_backend_pid()
       and backend_type = $1
 """
+_BYSTANDERS = """
+    select pid::text from pg_stat_activity
+    where pid = pg_backend_pid() or datname is null and backend_type <> 'client backend'
+    order by pid <> pg_backend_pid()
+"""
+
+
+class _Server(NamedTuple):
+    connection: Connection
+    postmaster: str
+    """Its process, where that can be seen."""
+    bystanders: list[str]
 
 
 class Watch:
     def __init__(self, sandbox: Sandbox, meanwhile: Callable[[], None]) -> None:
         """`meanwhile` is called between the two looks, so what it reads holds for that moment."""
         self._sandbox, self._meanwhile = sandbox, meanwhile
-        self._servers: dict[str, tuple[Connection, str, str]] = {}
+        self._servers: dict[str, _Server] = {}
+        self._idle: Look | None = None
         self._redis = [w._server for w in sandbox.controls.leaks.watchers if isinstance(w, Keys)]
 
     @property
@@ -45,7 +60,7 @@ class Watch:
         """Who is still at work, if anyone."""
         try:
             return self._busy()
-        except ConnectionLost:  # A test may have ended every session but its own.
+        except (ConnectionLost, Rejected):  # A test may have ended every session but its own.
             self.close()
             return self._busy()
 
@@ -54,38 +69,43 @@ class Watch:
             self._connect(name)
         if isinstance(before := self._look(), str):
             return before
-        for connection, _, _ in self._servers.values():
-            if waits := connection.column(_WORKING, "client backend"):
-                return "a query is waiting for a lock" if "Lock" in waits else "a query is running"
+        backends = {each: woken for each, woken in before.items() if "/" not in each}
+        if backends != self._idle or not self.sees_all:  # Unwoken, they are as idle as they were.
+            for server in self._servers.values():
+                if waits := server.connection.column(_WORKING, "client backend"):
+                    return f"a query is {'waiting for a lock' if 'Lock' in waits else 'running'}"
         # These answer in turn, so whatever the app had asked of them is answered by then.
         self._sandbox.gate.flush()
-        for server in self._redis * 2:
-            server.call(("ping",))
+        for redis in self._redis * 2:
+            redis.call(("ping",))
         self._meanwhile()
         if not HAS_PROC:
             spent = time.process_time() - time.thread_time()
             time.sleep(_GLANCE)
             is_idle = time.process_time() - time.thread_time() - spent < _GLANCE / 100
             return None if is_idle else "a thread is running"
-        return None if self._look() == before else "a thread keeps waking"
+        if self._look() != before:
+            return "a thread keeps waking"
+        self._idle = backends
+        return None
 
     def _connect(self, name: str) -> None:
         address = self._sandbox.hosts[name].admin
-        connection, own, postmaster = Connection(address), "", ""
+        connection, postmaster = Connection(address), ""
+        own, *others = connection.column(_BYSTANDERS)
         if HAS_PROC and address.private:
-            own = str(connection.value("select pg_backend_pid()"))
             postmaster = _read(f"/proc/{own}/stat").rpartition(b")")[2].split()[1].decode()
-        self._servers[name] = connection, own, postmaster
+        self._servers[name] = _Server(connection, postmaster, [own, *others])
 
-    def _look(self) -> dict[str, list[bytes]] | str:
+    def _look(self) -> Look | str:
         if not HAS_PROC:
             return {}
         me = str(threading.get_native_id())
         watched = [f"self/task/{task}" for task in os.listdir("/proc/self/task") if task != me]  # noqa: PTH208
-        for _, own, postmaster in self._servers.values():
+        for _, postmaster, bystanders in self._servers.values():
             if postmaster:
                 backends = _read(f"/proc/{postmaster}/task/{postmaster}/children").decode().split()
-                watched += [pid for pid in (postmaster, *backends) if pid != own]
+                watched += [pid for pid in (postmaster, *backends) if pid not in bystanders]
         woken = {}
         for each in watched:
             if not _ASLEEP.search(status := _read(f"/proc/{each}/status")):
@@ -95,7 +115,7 @@ class Watch:
 
     def close(self) -> None:
         while self._servers:
-            self._servers.popitem()[1][0].close()
+            self._servers.popitem()[1].connection.close()
 
 
 def _read(path: str) -> bytes:

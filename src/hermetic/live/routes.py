@@ -82,8 +82,8 @@ class Route(Subscription):
         if link is None or link.ended.is_set():
             return
         link.leave(abruptly=abruptly)
-        link.ended.wait(_MOMENT)
-        self._let_it_tidy_up()
+        if not link.ended.wait(_MOMENT) or link.tasks:
+            self._let_it_tidy_up()
         if not link.ended.is_set():
             link.stop()
             self._let_it_tidy_up()

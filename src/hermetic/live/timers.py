@@ -49,8 +49,10 @@ def wake(thread: threading.Thread) -> None:
         nap[1].set()
 
 
-def lead(loop: Any) -> None:
-    loop.time = now
+def lead(loop: Any) -> bool:
+    """Whether this is the first time."""
+    is_new, loop.time = loop.time is not now, now
+    return is_new
 
 
 @cache

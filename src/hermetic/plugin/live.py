@@ -12,12 +12,22 @@ if TYPE_CHECKING:
 
 
 @pytest.fixture
-def subscribe(request: pytest.FixtureRequest, mail: object) -> "Iterator[Subscribe]":
+def subscribe(
+    pytestconfig: pytest.Config, _hermetic_any_app: None, mail: object
+) -> "Iterator[Subscribe]":
     """Follows what is pushed: websocket(), events(), channel(), table() and as_(actor)."""
     __tracebackhide__ = True
     from hermetic.live.handle import Subscribe
     from hermetic.live.hub import Hub
 
-    hub = Hub(request.config.stash[SANDBOX], lambda: request.getfixturevalue("_hermetic_app"))
+    hub = Hub(pytestconfig.stash[SANDBOX])
     yield Subscribe(hub)
     hub.close()
+
+
+@pytest.fixture(scope="session")
+def _hermetic_any_app(request: pytest.FixtureRequest) -> None:
+    """Starts it before the test has rows for its lifespan to see. Tables need no app."""
+    __tracebackhide__ = True
+    if request.config.stash[SANDBOX].config.app:
+        request.getfixturevalue("_hermetic_app")

@@ -1,4 +1,7 @@
+import os
+
 import pytest
+import redis
 import ticker
 
 import hermetic
@@ -25,6 +28,14 @@ def test_a_thread_that_waits_delivers_nothing_once_it_is_left(subscribe):
     ticker.handed.put({"id": 2})
     subscribe.events("/brief")
     assert (feed.rows(), len(ticker.ended)) == ([{"id": 1}], 2)
+
+
+def test_through_redis(subscribe):
+    feed = subscribe.events("/news")
+    with redis.from_url(os.environ["REDIS_URL"]) as client:
+        for number in range(20):
+            client.publish("news", f'{{"id": {number}}}')
+            assert len(feed.rows()) == number + 1
 
 
 def test_a_stream_that_ends(subscribe):

@@ -1,7 +1,9 @@
 import json
+import os
 from queue import Queue
 from time import sleep
 
+import redis
 from flask import Flask, Response
 
 app = Flask(__name__)
@@ -27,6 +29,18 @@ def poll():
             sleep(3)
 
     return events(lists())
+
+
+@app.get("/news")
+def news():
+    def heard():
+        with redis.from_url(os.environ["REDIS_URL"]) as client, client.pubsub() as listener:
+            listener.subscribe("news")
+            while True:
+                if message := listener.get_message(True, timeout=0.1):
+                    yield json.loads(message["data"])
+
+    return events(heard())
 
 
 app.add_url_rule("/queue", "queue", lambda: events(iter(handed.get, None)))
