@@ -15,6 +15,7 @@ from playwright.sync_api import Browser, BrowserContext, CDPSession, Error, Page
 
 from hermetic.browser.accessibility.reading import WORLD, Json, Reading
 from hermetic.browser.accessibility.rules import Allowance, Finding, allowance, bare
+from hermetic.browser.turns import turn
 from hermetic.errors import HermeticError
 
 _HOLD = "if (window === top) addEventListener('beforeunload', () => { debugger; }, true)"
@@ -137,7 +138,8 @@ class _Tab:
         """Wait for the reads that listeners have begun."""
         while self._busy and self._is_open():
             self._changed.clear()
-            self._page._sync(self._changed.wait())  # Its public waits poll, and fill the trace.
+            with turn(self._page._loop):  # Its public waits poll, and fill the trace.
+                self._page._sync(self._changed.wait())
 
     def arrive(self) -> None:
         """A round trip, so that the end of the load is heard of before the test goes on."""
