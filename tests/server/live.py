@@ -1,7 +1,6 @@
 """Runs that are held at a chosen moment, and the processes that they leave behind."""
 
 import os
-import select
 import signal
 import socket
 import subprocess
@@ -10,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from projects import TIMEOUT, Run
+from stand_in import wait_for
 
 PAUSE = """
 import os
@@ -86,6 +86,4 @@ def keepers_in(scratch):
 
 
 def await_exits(scratch):
-    while running := processes_in(scratch):
-        with suppress(ProcessLookupError), os.fdopen(os.pidfd_open(min(running))) as handle:
-            assert select.select([handle], [], [], TIMEOUT)[0], f"these linger: {running}"
+    wait_for(lambda: not processes_in(scratch))

@@ -182,7 +182,8 @@ def test_a_step_leaves_no_process_and_no_secret_of_the_environment(shop):
         import os, pathlib
 
         def test_it():
-            left = [os.posix_spawnp("sleep", ["sleep", "300"], os.environ, setsid=s) for s in (0, 1)]
+            commands = ["sleep", "300"], ["setsid", "sleep", "300"]
+            left = [os.posix_spawnp(words[0], words, os.environ) for words in commands]
             pathlib.Path("../pids").write_text(" ".join(map(str, left)))
             assert os.environ["VENDOR_API_KEY"] == ""
         """,

@@ -40,7 +40,10 @@ def read(root: Path, names: Sequence[str]) -> dict[str, Outline]:
     """The current folder must be the project's, where coverage.py looks for its settings."""
     with warnings.catch_warnings(action="ignore"):
         reader = _reader()
-        return {name: _outline(reader, root, name) for name in names}
+        try:
+            return {name: _outline(reader, root, name) for name in names}
+        finally:
+            reader.get_data().close(force=True)
 
 
 def _reader() -> Coverage:
