@@ -26,9 +26,12 @@ from hermetic.plugin import (
     deadlines,
     determinism,
     django,
+    doubles,
+    evals,
     fixtures,
     jobs,
     live,
+    llm,
     logs,
     network,
     order,
@@ -43,7 +46,22 @@ from hermetic.plugin import (
 from hermetic.sandbox import Sandbox
 
 _FINDING = "hermetic-finding: "
-_FEATURES = (fixtures, rows, jobs, api, live, rendering, served, browser, accessibility, components, refusals)
+_FEATURES = (
+    fixtures,
+    rows,
+    jobs,
+    api,
+    llm,
+    evals,
+    doubles,
+    live,
+    rendering,
+    served,
+    browser,
+    accessibility,
+    components,
+    refusals,
+)
 
 
 def activate(config: pytest.Config) -> None:

@@ -1,0 +1,1 @@
+"""The `idp`, `passkey` and `push` fixtures."""

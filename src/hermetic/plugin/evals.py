@@ -1,0 +1,1 @@
+"""Collect each hermetic.Eval as a test, and report its scores."""

@@ -1,0 +1,1 @@
+"""Write first tests for code that exists."""
