@@ -128,7 +128,8 @@ class Chromium:
         except BaseException:
             ties.relay.close()
             raise
-        ties.tie(context, self.sandbox.controls.shared.cells[SEED] + len(self.ties))
+        seed = self.sandbox.controls.shared.cells[SEED] + len(self.ties)
+        ties.tie(context, seed, offline=bool(options.get("offline")))
         self.ties[context] = ties
         context.on("close", lambda _: self._forget(context))
         return context
@@ -169,7 +170,7 @@ class Chromium:
 
     def _new_page(self, **options: Any) -> "Page":
         page = self.opener(**options).new_page()
-        page.on("close", lambda _: self.dismiss(page.context))
+        vars(page)["close"] = lambda **_: self.dismiss(page.context)
         return page
 
     def _open(self, options: dict[str, Any]) -> "BrowserContext":

@@ -1,10 +1,22 @@
-// Gives a page or a worker the test's clock and seed. Timers stay real.
+// Gives a page or a worker the test's clock, seed and state of the network. Timers stay real.
 // `at` is the instant of a frozen clock, and `ahead` how far any other is from the real one.
 (function install(dial, seed) {
   const KEY = Symbol.for("hermetic.clock");
-  if (globalThis[KEY]) return void (globalThis[KEY].dial = dial);
+  if (globalThis[KEY]) return globalThis[KEY](dial);
   const state = { dial };
-  Object.defineProperty(globalThis, KEY, { value: state });
+  Object.defineProperty(globalThis, KEY, {
+    value(next) {
+      const changed = next.online !== state.dial.online;
+      state.dial = next;
+      if (changed) dispatchEvent(new Event(next.online ? "online" : "offline"));
+    },
+  });
+
+  // Whether this machine has a network is no concern of the page's.
+  Object.defineProperty(Object.getPrototypeOf(navigator), "onLine", { get: () => state.dial.online });
+  for (const type of ["online", "offline"]) {
+    addEventListener(type, (event) => event.isTrusted && event.stopImmediatePropagation(), true);
+  }
 
   const RealDate = Date;
   const real = Date.now;

@@ -20,26 +20,35 @@ class Ties:
     def __init__(self, sandbox: Sandbox, base_url: str) -> None:
         self.base_url = base_url
         self._sandbox, self._cells = sandbox, sandbox.controls.shared.cells
-        self._dial, self._offline, self._seed = self._cells[DIAL], False, 0
+        self._dial, self._seed = self._cells[DIAL], 0
+        self._offline = self._unplugged = False
         self.additions = Additions(lambda: _seconds(self._cells[DIAL]), self._script)
         self.relay = Relay(sandbox.gate, self.additions)
 
-    def tie(self, context: BrowserContext, seed: int) -> None:
+    def tie(self, context: BrowserContext, seed: int, *, offline: bool) -> None:
         self.context, self._seed, self._dial = context, seed % (1 << 31), self._cells[DIAL]
+        self._offline = self._unplugged = offline
+        vars(context)["set_offline"] = self._unplug
         context.add_init_script(self._script())
 
     def follow(self) -> None:
         """Catch up with the clock and the network."""
         with suppress(Error):  # It is closed, or the browser is gone. The test's next call says so.
-            if self._offline != self._sandbox.gate.policy.offline:
+            if self._offline != (self._unplugged or self._sandbox.gate.policy.offline):
                 self._offline = not self._offline
-                self.context.set_offline(self._offline)
+                BrowserContext.set_offline(self.context, self._offline)
+                self._tell_everyone()
             if self._dial != self._cells[DIAL]:
                 before, self._dial = self._dial, self._cells[DIAL]
                 self._age_cookies(_seconds(self._dial) - _seconds(before))
-                self._show_the_time()
+                self._tell_everyone()
 
-    def _show_the_time(self) -> None:
+    def _unplug(self, offline: bool) -> None:
+        """The context's own `set_offline`."""
+        self._unplugged = offline
+        self.follow()
+
+    def _tell_everyone(self) -> None:
         self.context.add_init_script(script := self._script())
         running: list[Frame | Worker] = [*self.context.service_workers]
         for page in self.context.pages:
@@ -61,6 +70,7 @@ class Ties:
     def _script(self) -> str:
         dial = self._cells[DIAL]
         told = {"at" if dial & 3 == FROZEN else "ahead": (dial >> 2) // 1000}
+        told["online"] = not self._offline
         return f"{_source()}({json.dumps(told)}, {self._seed})"
 
 

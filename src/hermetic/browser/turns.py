@@ -8,12 +8,12 @@ import asyncio
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, wraps
+from operator import attrgetter
+from types import FunctionType
 from typing import Any
 
 from playwright._impl._sync_base import EventContextManager, EventInfo, SyncBase
-
-from hermetic.hooks import around
 
 before_a_call: list[Callable[[], None]] = []
 
@@ -44,24 +44,26 @@ def driver_is_gone(api: SyncBase) -> bool:
 
 @cache
 def install() -> None:
-    @around(SyncBase, "_sync")
-    def _(call: Any, self: Any, *args: Any) -> Any:
+    kinds: list[type] = [SyncBase]
+    for kind in kinds:
+        kinds += kind.__subclasses__()
+        for name, member in list(vars(kind).items()):
+            if isinstance(member, FunctionType) and not name.startswith("_"):
+                setattr(kind, name, _in_turn(member, "_loop"))
+    enter, wait = EventContextManager.__enter__, vars(EventInfo)["value"].fget
+    setattr(EventContextManager, "__enter__", _in_turn(enter, "_event._sync_base._loop"))  # noqa: B010
+    setattr(EventInfo, "value", property(_in_turn(wait, "_sync_base._loop")))  # noqa: B010
+
+
+def _in_turn(method: Callable[..., Any], loop_at: str) -> Callable[..., Any]:
+    loop_of = attrgetter(loop_at)
+
+    @wraps(method)
+    def call(self: object, /, *args: Any, **keywords: Any) -> Any:
         __tracebackhide__ = True
         for listener in before_a_call:
             listener()
-        with turn(self._loop):
-            return call(self, *args)
+        with turn(loop_of(self)):
+            return method(self, *args, **keywords)
 
-    @around(EventContextManager, "__enter__")
-    def _(enter: Any, self: Any) -> Any:
-        with turn(self._event._sync_base._loop):
-            return enter(self)
-
-    wait = vars(EventInfo)["value"].fget
-
-    def value(self: Any) -> Any:
-        __tracebackhide__ = True
-        with turn(self._sync_base._loop):
-            return wait(self)
-
-    setattr(EventInfo, "value", property(value))  # noqa: B010
+    return call

@@ -1,16 +1,16 @@
 """The `page`, `sign_in` and `budget` fixtures."""
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from hermetic.plugin import accessibility, markers, results
+from hermetic.plugin import accessibility, markers, page, results, their_browser
 from hermetic.plugin.fixtures import SANDBOX
 
 if TYPE_CHECKING:
-    from playwright.sync_api import Browser, Page, Playwright
+    from playwright.sync_api import Page
 
     from hermetic.api.app import App
     from hermetic.browser.budget import Budget
@@ -20,15 +20,15 @@ if TYPE_CHECKING:
 
 VISIT = pytest.StashKey["Visit"]()
 _BROWSER, _OPTIONS = "_hermetic_browser", "browser_context_args"
-_THEIRS, _THEIRS_ASYNC = "playwright", "playwright-asyncio"
+_THEIRS, _THEIRS_ASYNC = page.THEIRS, "playwright-asyncio"
 
 
 def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
     """This early, so that the project's own fixtures of the same names win."""
     if not pluginmanager.has_plugin(_THEIRS_ASYNC):  # Its tests await their page.
-        pluginmanager.register(_Page(), "hermetic-page")
+        pluginmanager.register(page, "hermetic-page")
     if pluginmanager.has_plugin(_THEIRS):
-        pluginmanager.register(_UnderPytestPlaywright(), "hermetic-playwright")
+        pluginmanager.register(their_browser, "hermetic-playwright")
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -39,18 +39,6 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_itemcollected(item: pytest.Item) -> None:
     if _BROWSER in getattr(item, "fixturenames", ()):
         item.add_marker("e2e")
-
-
-class _Page:
-    @pytest.fixture
-    def page(self, request: pytest.FixtureRequest, _hermetic_visit: "Visit") -> "Iterator[Page]":
-        """Playwright's page, in a context of its own, with the app as its base URL."""
-        __tracebackhide__ = True
-        if request.config.pluginmanager.has_plugin(_THEIRS):
-            opened = request.getfixturevalue("context").new_page()
-        else:
-            opened = _hermetic_visit.context().new_page()
-        yield opened
 
 
 @pytest.fixture
@@ -149,32 +137,3 @@ class _Reports:
             if lines := evidence.leave(visit, item.nodeid, item.config.invocation_params.dir):
                 report.sections.append(("hermetic: the browser", "\n".join(lines)))
         return report
-
-
-class _UnderPytestPlaywright:
-    """Its other fixtures and its options go on working, on our browser."""
-
-    @pytest.fixture(scope="session")
-    def playwright(self, pytestconfig: pytest.Config) -> "Playwright":
-        from hermetic.browser import chromium
-
-        return chromium.of(pytestconfig.stash[SANDBOX]).playwright
-
-    @pytest.fixture(scope="session")
-    def browser(
-        self,
-        request: pytest.FixtureRequest,
-        _hermetic_browser: "Chromium",
-        browser_name: str,
-        connect_options: object,
-    ) -> "Browser":
-        __tracebackhide__ = True
-        if browser_name == "chromium" and not connect_options:
-            return _hermetic_browser.browser
-        return request.getfixturevalue("browser")  # type: ignore[no-any-return]
-
-    @pytest.fixture
-    def new_context(
-        self, _hermetic_visit: "Visit", new_context: Callable[..., Any]
-    ) -> Callable[..., Any]:
-        return new_context
