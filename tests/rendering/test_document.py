@@ -76,6 +76,8 @@ def test_other_failures(monkeypatch):
     assert ('did you mean "name"' in message, "token" in message) == (True, False)
     for selector in ("", "li >", "li[", "//li", "li:contains(tea)", "a," * 2000, None, "\ud800"):
         assert failure(page.count, selector).startswith("X_RENDER_SELECTOR_INVALID"), selector
+    assert "nested more than 10,000" in failure(Document("<div>" * 10**5).count, "div")
+    assert Document("<div></div>" * 10**4).count("div") == 10**4
     monkeypatch.setattr(document, "LARGEST", 10)
     assert failure(Document(PAGE).count, "li").startswith("X_RENDER_TOO_LARGE")
 

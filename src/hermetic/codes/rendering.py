@@ -22,8 +22,8 @@ CODES = {
         "Sign in with `render.as_(actor)`, or pass `status=` or `follow_redirects=True`.",
     ),
     "X_RENDER_TOO_LARGE": (
-        "A page is past a limit of the parser: 64 MiB.",
-        "Render fewer rows.",
+        "A page is past a limit of the parser: 64 MiB, or elements nested 10,000 deep.",
+        "Render fewer rows, or close the tag that a loop leaves open.",
     ),
     "X_TEMPLATE_FAILED": (
         "A template cannot be compiled, or raised while it was rendered.",

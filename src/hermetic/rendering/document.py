@@ -2,13 +2,15 @@
 
 import re
 from functools import cached_property
+from itertools import accumulate
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 from hermetic.errors import HermeticError, nearest
 from hermetic.rendering import metadata, misses, visible
 
-LARGEST = 64 * 2**20
+LARGEST, DEEPEST = 64 * 2**20, 10_000
+_CONTAINER = re.compile(r"<(/?)(?:div|span|section|article|ul|ol|table|form)[\s>]", re.IGNORECASE)
 _FIRST_TAG = re.compile(r"(?:\s|<!--(?>.*?-->))*+<(\w+)", re.DOTALL)
 _IN_TABLES = ("tr", "td", "th", "tbody", "thead", "tfoot", "caption", "colgroup", "col")
 
@@ -103,9 +105,7 @@ class Document(_Queries):
     def _node(self) -> LexborNode:  # type: ignore[override]
         __tracebackhide__ = True
         html = self.html.removeprefix("\ufeff")
-        if len(html) > LARGEST:
-            cause = f"the page has {len(html):,} characters, and {LARGEST:,} is the most"
-            raise HermeticError("X_RENDER_TOO_LARGE", cause, "render fewer rows")
+        _check_size(html)
         # Outside a table, a parser drops the tags of rows and cells.
         if (first := _FIRST_TAG.match(html)) and first[1].lower() in _IN_TABLES:
             html = f"<table>{html}"
@@ -120,3 +120,18 @@ class Document(_Queries):
     @cached_property
     def meta(self) -> metadata.Metadata:
         return metadata.Metadata(self._node)
+
+
+def _check_size(html: str) -> None:
+    """A parser's time grows with the square of the depth."""
+    __tracebackhide__ = True
+    if len(html) > LARGEST:
+        cause = f"the page has {len(html):,} characters, and {LARGEST:,} is the most"
+        raise HermeticError("X_RENDER_TOO_LARGE", cause, "render fewer rows")
+    if html.count("<") > DEEPEST:
+        depths = accumulate(-1 if closes else 1 for closes in _CONTAINER.findall(html))
+        if max(depths, default=0) > DEEPEST:
+            cause = f"the page's elements are nested more than {DEEPEST:,} deep"
+            raise HermeticError(
+                "X_RENDER_TOO_LARGE", cause, "close the tag that a loop leaves open"
+            )

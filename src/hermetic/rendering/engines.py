@@ -58,7 +58,7 @@ class Usage:
     def note(self, name: str | None, *, component: bool) -> None:
         if self.current and name:
             self.current.templates[name] = None
-            if component:
+            if component and name != next(iter(self.current.templates)):
                 self.current.components[name] = None
 
     @contextmanager

@@ -1,6 +1,7 @@
 """The template engines that a project has, and what each needs of a request."""
 
 import sys
+from functools import cache
 from importlib import import_module
 from itertools import count
 from typing import Any
@@ -40,8 +41,13 @@ def _lend_to(engines: Any) -> None:
 def _static(url: str, origin: str) -> Any:
     if "django.core.handlers.base" not in sys.modules:
         return None
-    return import_module(f"{__name__}.django").static(url, origin)
+    return _kind("django").static(url, origin)
 
 
 def _kinds() -> list[Any]:
-    return [import_module(f"{__name__}.{own}") for of, own in _ENGINES.items() if of in sys.modules]
+    return [_kind(own) for module, own in _ENGINES.items() if module in sys.modules]
+
+
+@cache
+def _kind(name: str) -> Any:
+    return import_module(f"{__name__}.{name}")

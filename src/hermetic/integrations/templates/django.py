@@ -108,7 +108,7 @@ def watch() -> None:
     @contextmanager
     def with_processors(bind: Any, context: Any, template: Any) -> Iterator[None]:
         with bind(context, template):
-            if (noting := usage.get()) and noting.current and not noting.current.components:
+            if (noting := usage.get()) and noting.current and not noting.current.context:
                 given = context.flatten().items()
                 noting.current.context = {n: each for n, each in given if n not in _BUILT_IN}
             yield

@@ -97,16 +97,26 @@ def watch() -> None:
             use.html = render(template, *args, **keywords)
         return use.html
 
+    @around(Template, "render_async")
+    async def _(render: Any, template: Any, /, *args: Any, **keywords: Any) -> Any:
+        if (noting := usage.get()) is None:
+            return await render(template, *args, **keywords)
+        with noting.rendering(template.name, dict(*args, **keywords)) as use:
+            use.html = await render(template, *args, **keywords)
+        return use.html
+
+    def streamed(generate: Any, template: Any, /, *args: Any, **keywords: Any) -> Any:
+        if (noting := usage.get()) and not noting.current:
+            noting.begin(template.name, dict(*args, **keywords))
+        return generate(template, *args, **keywords)
+
     @around(Template, "new_context")
     def _(
         new: Any, template: Any, vars: Any = None, shared: bool = False, locals: Any = None
     ) -> Any:
-        """An include shares its context. A stream or an awaited render passes only here."""
-        if noting := usage.get():
-            if shared:
-                noting.note(template.name, component=True)
-            elif not noting.current:
-                noting.begin(template.name, vars or {})
+        """An include shares its context."""
+        if shared and (noting := usage.get()):
+            noting.note(template.name, component=True)
         return new(template, vars, shared, locals)
 
     def imported(module: Any, template: Any, *args: Any) -> Any:
@@ -121,6 +131,8 @@ def watch() -> None:
             noting.note(template.name, component=False)
         return template
 
+    for name in ("generate", "generate_async"):
+        around(Template, name)(streamed)
     for name in ("_get_default_module", "_get_default_module_async"):
         around(Template, name)(imported)
     for name in ("get_template", "select_template"):

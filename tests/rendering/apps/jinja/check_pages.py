@@ -33,6 +33,13 @@ def test_starlette_gives_a_template_its_middleware_and_routes(render, api):
     assert "next" in api.get("/notes/1").text
 
 
+def test_an_async_environment(render, api):
+    for page in (render("/awaited"), render.template("whole.html", {"name": "Ada"})):
+        assert (page.text, page.context) == ("Dear Ada", {"name": "Ada"})
+        assert (page.templates, page.components) == (["whole.html", "part.html"], ["part.html"])
+    assert api.get("/awaited").text == "Dear Ada"
+
+
 def test_an_error_is_at_its_line(render):
     with pytest.raises(HermeticError, match=r"X_TEMPLATE_FAILED.*'number' is undefined") as caught:
         render.template("note.html")

@@ -1,7 +1,7 @@
 import flask
 import jinja2
 from fastapi import FastAPI, Request
-from fastapi.responses import RedirectResponse
+from fastapi.responses import HTMLResponse, RedirectResponse
 from fastapi.templating import Jinja2Templates
 
 starlette = FastAPI()
@@ -22,6 +22,12 @@ def note(request: Request, number: int):
     return pages.TemplateResponse(request, "note.html", {"number": number})
 
 
+@starlette.get("/awaited")
+async def awaited():
+    await later.get_template("part.html").render_async(name="for a mail")
+    return HTMLResponse(await later.get_template("whole.html").render_async(name="Ada"))
+
+
 def create_flask():
     app = flask.Flask(__name__)
     app.context_processor(lambda: {"year": 2031})
@@ -40,4 +46,6 @@ def create_flask():
 
 
 mails = jinja2.Environment(loader=jinja2.DictLoader({"mail.html": "<p>Dear {{ name }}"}))
+PARTS = {"whole.html": "Dear {% include 'part.html' %}", "part.html": "{{ name }}"}
+later = jinja2.Environment(loader=jinja2.DictLoader(PARTS), enable_async=True)
 unlisted = jinja2.Environment(loader=jinja2.FunctionLoader(lambda name: None))
