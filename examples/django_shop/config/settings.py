@@ -5,15 +5,33 @@ from celery.schedules import crontab
 SECRET_KEY = os.environ["SECRET_KEY"]
 ALLOWED_HOSTS = ["localhost"]
 ROOT_URLCONF = "config.urls"
+LOGIN_URL = "sign-in"
+LOGIN_REDIRECT_URL = "stores"
 STATIC_URL = "static/"
 TIME_ZONE = "UTC"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 DEFAULT_FROM_EMAIL = "orders@shop.test"
 PAYMENTS_URL = "https://payments.vendor.test/v1"
 
-INSTALLED_APPS = ["django.contrib.auth", "django.contrib.contenttypes", "shop"]
-MIDDLEWARE = ["django.middleware.csrf.CsrfViewMiddleware"]
-TEMPLATES = [{"BACKEND": "django.template.backends.django.DjangoTemplates", "APP_DIRS": True}]
+INSTALLED_APPS = [
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "shop",
+]
+MIDDLEWARE = [
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+]
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "APP_DIRS": True,
+        "OPTIONS": {"context_processors": ["django.contrib.auth.context_processors.auth"]},
+    }
+]
 DATABASES = {"default": {"ENGINE": "django.db.backends.postgresql", "NAME": "shop"}}
 
 CELERY_BROKER_URL = "redis://localhost:6379/0"

@@ -4,6 +4,7 @@ import requests
 from django.conf import settings
 from django.db import transaction
 
+from shop import stock
 from shop.models import Delivery, Order, Product
 from shop.tasks import FOLLOW_UP_AFTER, send_follow_up, send_receipt
 
@@ -19,6 +20,7 @@ def place_order(product_id: int, delivery: Delivery, email: str) -> Order:
         raise CheckoutError("That has just sold out.")
     product.stock -= 1
     product.save(update_fields=["stock"])
+    stock.announce(product)
     cents = product.cents + delivery.cents
     order = Order.objects.create(product=product, delivery=delivery, email=email, cents=cents)
     transaction.on_commit(lambda: _queue_mail(order), robust=True)

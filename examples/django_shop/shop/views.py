@@ -1,12 +1,13 @@
 from uuid import UUID
 
 from django import forms
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_GET, require_POST
 
 from shop.checkout import CheckoutError, place_order
 from shop.models import Delivery, Order, Product, Store
+from shop.stock import events
 
 
 class OrderForm(forms.Form):
@@ -15,8 +16,20 @@ class OrderForm(forms.Form):
 
 
 @require_GET
+def stores(request: HttpRequest) -> HttpResponse:
+    return render(request, "shop/stores.html", {"stores": Store.objects.order_by("slug")[:50]})
+
+
+@require_GET
 def catalogue(request: HttpRequest, store: str) -> HttpResponse:
     return _catalogue(request, get_object_or_404(Store, slug=store))
+
+
+@require_GET
+def stock(request: HttpRequest, store: str) -> StreamingHttpResponse:
+    found = get_object_or_404(Store, slug=store)
+    headers = {"Content-Type": "text/event-stream", "Cache-Control": "no-cache"}
+    return StreamingHttpResponse(events(found), headers=headers)
 
 
 @require_POST

@@ -4,6 +4,10 @@ from django.test import TestCase
 from shop.models import Delivery, Order, Product, Store
 
 
+def test_the_front_page_links_to_each_store(client, teapot):
+    assert '<a href="/kitchen/">The Kitchen</a>' in client.get("/").text
+
+
 def test_deliveries_can_be_withdrawn(client, teapot):
     Delivery.objects.filter(code="courier").delete()
 
