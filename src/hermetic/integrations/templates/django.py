@@ -132,11 +132,13 @@ def static(url: str, origin: str) -> Path | None:
     from django.contrib.staticfiles import finders
 
     name = unquote(urlsplit(url.removeprefix(start)).path)
+    # The pass's scratch storage hides an app's own folder from its finder, and only the collected
+    # files have the names with hashes.
+    folders = [*(Path(app.path, "static") for app in apps.get_app_configs()), settings.STATIC_ROOT]
     with suppress(SuspiciousFileOperation):
-        # Only the collected files have the names with hashes.
-        collected = settings.STATIC_ROOT and safe_join(settings.STATIC_ROOT, name)
-        if (found := finders.find(name) or collected) and Path(found).is_file():
-            return Path(found)
+        for found in (finders.find(name), *(safe_join(each, name) for each in folders if each)):
+            if found and Path(found).is_file():
+                return Path(found)
     return None
 
 

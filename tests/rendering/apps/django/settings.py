@@ -13,6 +13,7 @@ DATABASES = {
 INSTALLED_APPS = [
     f"django.contrib.{name}" for name in ("auth", "contenttypes", "sessions", "staticfiles")
 ]
+INSTALLED_APPS += ["cart"]
 MIGRATION_MODULES = dict.fromkeys(["auth", "contenttypes", "sessions"])
 MIDDLEWARE = [
     "django.contrib.sessions.middleware.SessionMiddleware",

@@ -32,6 +32,9 @@ def account(request):
 
 
 def terms(request):
+    if request.META["QUERY_STRING"] == "lang=de&v=2":  # Only the sitemap has this.
+        with Path("surveys").open("a") as file:
+            file.write(".")
     title = "" if FAULTS and request.GET else "<title>Terms</title>"
     return HttpResponse(f'<!doctype html>{title}<meta name="description" content="Our terms">')
 
@@ -45,8 +48,6 @@ def broken(request, name):
 
 
 def sitemap(request):
-    with Path("surveys").open("a") as file:
-        file.write(".")
     places = ["/", "/terms?lang=de&amp;v=2", *["/gone"] * FAULTS]
     urls = "".join(f"<url><loc> https://www.shop.test{each} </loc></url>" for each in places)
     return HttpResponse(f"<urlset>{urls}</urlset>", "application/xml")
