@@ -22,6 +22,8 @@ _HOLD = "if (window === top) addEventListener('beforeunload', () => { debugger; 
 _NAVIGATIONS = ("goto", "reload", "go_back", "go_forward")
 _ATTEMPTS = 4
 _LAST_LOAD_MS = 2000
+_attached: "dict[Page, _Tab]" = {}
+"""A tab that outlives its test is kept for the next: detaching would wait on a page that hangs."""
 
 
 class Audit:
@@ -29,7 +31,8 @@ class Audit:
         self.allowances: list[Allowance] = []
         self.findings: dict[tuple[str, ...], Finding] = {}
         self.errors: list[HermeticError] = []
-        self.undo = ExitStack()
+        self.is_over = False
+        self._undo = ExitStack()
         self._browsers: set[Browser] = set()
         self._tabs: dict[Page, _Tab] = {}
 
@@ -44,7 +47,7 @@ class Audit:
             return
         self._browsers.add(browser)
         browser.on("context", self._watch_context)
-        self.undo.callback(browser.remove_listener, "context", self._watch_context)
+        self._undo.callback(browser.remove_listener, "context", self._watch_context)
         for context in browser.contexts:
             self._watch_context(context)
 
@@ -58,9 +61,10 @@ class Audit:
         return list(self.findings.values())
 
     def close(self) -> None:
-        self.undo.close()
+        self.is_over = True
+        self._undo.close()
 
-    def around(
+    def _around(
         self, owner: object, name: str, before: Callable[[], None], after: Callable[[], None]
     ) -> None:
         """Playwright has no event for a close to come, nor a way to wait for a listener."""
@@ -75,22 +79,24 @@ class Audit:
             return result
 
         setattr(owner, name, method)
-        self.undo.callback(setattr, owner, name, original)
+        self._undo.callback(setattr, owner, name, original)
 
     def _watch_context(self, context: BrowserContext) -> None:
         context.on("page", self._watch_page)
-        self.undo.callback(context.remove_listener, "page", self._watch_page)
-        self.around(context, "close", partial(self._read_last, context), _nothing)
-        self.around(context, "new_page", _nothing, self._settle)
+        self._undo.callback(context.remove_listener, "page", self._watch_page)
+        self._around(context, "close", partial(self._read_last, context), _nothing)
+        self._around(context, "new_page", _nothing, self._settle)
         for page in context.pages:
             self._watch_page(page)
 
     def _watch_page(self, page: Page) -> None:
-        self._tabs[page] = tab = _Tab(self, page)
+        self._tabs[page] = tab = _attached.get(page) or _Tab(self, page)
+        tab.audit = self
         for name in _NAVIGATIONS:
-            self.around(page, name, tab.settle, tab.arrive)
-        self.around(page, "close", tab.read_last, _nothing)
-        tab.attach()
+            self._around(page, name, tab.settle, tab.arrive)
+        self._around(page, "close", tab.read_last, _nothing)
+        if page not in _attached:
+            tab.attach()
 
     def _settle(self) -> None:
         for tab in list(self._tabs.values()):
@@ -102,6 +108,10 @@ class Audit:
                 tab.read_last()
 
 
+def _forget(page: Page) -> None:
+    _attached.pop(page, None)
+
+
 def _nothing() -> None:
     pass
 
@@ -110,7 +120,7 @@ class _Tab:
     """Listeners run in turns with the test, whenever it is inside a call to Playwright."""
 
     def __init__(self, audit: Audit, page: Page) -> None:
-        self._audit, self._page = audit, page
+        self.audit, self._page = audit, page
         self._session: CDPSession | None = None
         self._busy, self._top = 0, ""
         self._changed = asyncio.Event()
@@ -118,7 +128,7 @@ class _Tab:
 
     def attach(self) -> None:
         self._page.on("crash", self._crashed)
-        self._audit.undo.callback(self._detach)
+        self._page.on("close", _forget)
         with self._working():
             session = self._page.context.new_cdp_session(self._page)
             session.on("Debugger.paused", self._leave)
@@ -129,10 +139,15 @@ class _Tab:
             session.on("Page.navigatedWithinDocument", self._stopped)
             session.on("Page.navigatedWithinDocument", self._refresh)
             self._session = session
-            session.send("Debugger.enable")
+            try:
+                session.send("Debugger.enable")
+            except Error as error:
+                if "prohibited" not in error.message:  # With scripts off, only loads are read.
+                    raise
             session.send("Page.enable")
             script = {"source": _HOLD, "worldName": WORLD, "runImmediately": True}
             session.send("Page.addScriptToEvaluateOnNewDocument", script)
+            _attached[self._page] = self
 
     def settle(self) -> None:
         """Wait for the reads that listeners have begun."""
@@ -192,16 +207,16 @@ class _Tab:
     def _read(self) -> None:
         with self._working():
             for attempts_left in reversed(range(_ATTEMPTS)):
-                if not self._session or not self._is_open():
+                if self.audit.is_over or not self._session or not self._is_open():
                     return
                 try:
-                    found = Reading(self._page, self._audit.allowances).findings(self._session)
+                    found = Reading(self._page, self.audit.allowances).findings(self._session)
                 except Error:  # Most often a document was replaced under the read.
                     if not attempts_left:
                         raise
                 else:
                     for finding in found:
-                        self._audit.findings.setdefault(finding.identity, finding)
+                        self.audit.findings.setdefault(finding.identity, finding)
                     return
 
     @contextmanager
@@ -211,7 +226,7 @@ class _Tab:
         try:
             yield
         except HermeticError as error:
-            self._audit.errors.append(error)
+            self.audit.errors.append(error)
         except Error as error:
             if self._is_open():
                 self._unreadable(error.message)
@@ -227,11 +242,4 @@ class _Tab:
     def _unreadable(self, why: str) -> None:
         cause = f"the accessibility tree of {bare(self._page.url)} could not be read: {why}"
         fix = "end the test on a page that is alive and has stopped navigating"
-        self._audit.errors.append(HermeticError("X_E2E_A11Y_UNREADABLE", cause, fix))
-
-    def _detach(self) -> None:
-        self._page.remove_listener("crash", self._crashed)
-        was_open, self._gone = self._is_open(), True
-        if self._session and was_open:
-            with suppress(Error):
-                self._session.detach()
+        self.audit.errors.append(HermeticError("X_E2E_A11Y_UNREADABLE", cause, fix))
