@@ -29,7 +29,7 @@ def test_the_examples_pass(project, page):
         assert name or block.startswith("[tool."), f"this block names no file:\n{block}"
         if name:
             project.write(name[1], block)
-    for name, block in re.findall(r"^```json (\S+)\n(.*?)^```", page.read_text(), re.M | re.S):
+    for name, block in re.findall(r"^```\w+ (\S+)\n(.*?)^```", page.read_text(), re.M | re.S):
         project.write(name, block)
     tests = sum(block.count("def test_") for block in blocks(page, "python"))
     command = project.pytest_command("-W", "error", "--strict-markers")

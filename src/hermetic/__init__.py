@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from hermetic.browser.deploy import Deploy
     from hermetic.browser.service_worker import wait_for_service_worker
     from hermetic.browser.signing import SignIn
+    from hermetic.components.mounting import Mount, Mounted
+    from hermetic.components.states import State
     from hermetic.database.changes import Change
     from hermetic.database.handle import Database
     from hermetic.database.rows import Row
@@ -66,6 +68,8 @@ __all__ = [
     "Job",
     "Jobs",
     "Mail",
+    "Mount",
+    "Mounted",
     "Network",
     "Off",
     "Override",
@@ -78,6 +82,7 @@ __all__ = [
     "Seed",
     "SharedExamples",
     "SignIn",
+    "State",
     "Statements",
     "Subscribe",
     "Subscription",
@@ -121,6 +126,8 @@ _HOMES = {
     "Job": "hermetic.jobs.adapter",
     "Jobs": "hermetic.jobs.handle",
     "Mail": "hermetic.doubles.mail",
+    "Mount": "hermetic.components.mounting",
+    "Mounted": "hermetic.components.mounting",
     "Network": "hermetic.network.handle",
     "Off": "hermetic.api.declaration",
     "Override": "hermetic.api.declaration",
@@ -133,6 +140,7 @@ _HOMES = {
     "Seed": "hermetic.factories.seeds",
     "SharedExamples": "hermetic.assertions.shared",
     "SignIn": "hermetic.browser.signing",
+    "State": "hermetic.components.states",
     "Statements": "hermetic.loops.handle",
     "Subscribe": "hermetic.live.handle",
     "Subscription": "hermetic.live.subscription",

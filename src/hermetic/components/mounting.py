@@ -1,16 +1,16 @@
 """The `mount` fixture's object."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 from hermetic import ledger
-from hermetic.browser import chromium
+from hermetic.browser.visit import Visit
 from hermetic.components import shell
 from hermetic.components.library import Library
 from hermetic.components.stage import Stage
 from hermetic.components.states import THEMES, State
+from hermetic.components.stubs import ORIGIN
 from hermetic.errors import HermeticError
 from hermetic.sandbox import Sandbox
 
@@ -27,8 +27,8 @@ class Mounted:
 
 
 class Mount:
-    def __init__(self, sandbox: Sandbox, library: Library) -> None:
-        self._sandbox, self._library = sandbox, library
+    def __init__(self, sandbox: Sandbox, library: Library, visit: Visit) -> None:
+        self._sandbox, self._library, self._visit = sandbox, library, visit
         self._stages: list[Stage] = []
 
     def __call__(
@@ -56,11 +56,12 @@ class Mount:
             replace(found, context={**found.context, **(context or {})}),
             theme or found.themes[0],
         )
-        tab = chromium.of(self._sandbox).context(
+        tab = self._visit.context(
             viewport=dict(zip(("width", "height"), found.viewport, strict=True)),
             timezone_id=found.zone,
             color_scheme=chosen,
             service_workers="block",
+            base_url=ORIGIN,
         )
         self._stages.append(stage := Stage(self._sandbox, self._library, tab.new_page()))
         stage.show(found, chosen)
@@ -77,10 +78,3 @@ class Mount:
             stage.watch.catch_up()
             for fault in stage.watch.take():
                 ledger.record(fault)
-
-    def _close(self) -> None:
-        from playwright.sync_api import Error
-
-        for stage in self._stages:
-            with suppress(Error):  # The browser has died.
-                stage.page.context.close()

@@ -1,7 +1,6 @@
 """The `mount` fixture, and the `component_states` marker."""
 
 from collections.abc import Generator, Iterator
-from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 import pytest
@@ -10,6 +9,7 @@ from hermetic.errors import HermeticError
 from hermetic.plugin.fixtures import SANDBOX
 
 if TYPE_CHECKING:
+    from hermetic.browser.visit import Visit
     from hermetic.components.library import Library
     from hermetic.components.mounting import Mount
     from hermetic.components.states import State
@@ -39,27 +39,18 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 
 @pytest.fixture
-def mount(request: pytest.FixtureRequest) -> "Iterator[Mount]":
+def mount(request: pytest.FixtureRequest, _hermetic_visit: "Visit") -> "Iterator[Mount]":
     """mount(component, state) puts it in a real browser, and returns its `page` and `host`."""
     __tracebackhide__ = True
-    from hermetic.browser import chromium
     from hermetic.components.mounting import Mount
-    from hermetic.plugin.accessibility import _AUDIT, auditing
 
-    sandbox, plugins = request.config.stash[SANDBOX], request.config.pluginmanager
-    made = Mount(sandbox, _library(request.config))
-    if sandbox.config.app:
+    config = request.config
+    if config.stash[SANDBOX].config.app:
         request.getfixturevalue("_hermetic_app")
-    plugins.register(reporter := _Reporter(made))
-    try:
-        if "page" in request.fixturenames:
-            request.getfixturevalue("page")  # Its audit takes in every tab.
-        browser = chromium.of(sandbox).browser
-        with nullcontext() if _AUDIT in request.node.stash else auditing(request.node, browser):
-            yield made
-    finally:
-        plugins.unregister(reporter)
-        made._close()
+    made = Mount(config.stash[SANDBOX], _library(config), _hermetic_visit)
+    config.pluginmanager.register(reporter := _Reporter(made))
+    yield made
+    config.pluginmanager.unregister(reporter)
 
 
 def _library(config: pytest.Config) -> "Library":
