@@ -35,9 +35,9 @@ def append(path: str, content: bytes, flags: int = 0) -> None:
         return  # The run that would read it is over.
 
 
-def exit_at_once() -> None:
+def exit_at_once(status: int = 0) -> None:
     """As an exit would, but without waiting for the threads that an app has left running."""
     import atexit
 
     atexit._run_exitfuncs()
-    os._exit(0)
+    os._exit(status)

@@ -10,6 +10,7 @@ import sys
 
 from hermetic import children
 from hermetic.database import drivers
+from hermetic.integrations import queues
 from hermetic.network import portable
 from hermetic.patching import when_imported
 
@@ -30,6 +31,9 @@ def join() -> None:
         portable.join(path)
         when_imported("django.db.utils", _point_django)
         when_imported("django.core.cache", _point_djangos_caches)
+        when_imported("django.core.mail", _catch_djangos_mail)
+        for name in queues.ADAPTERS:
+            when_imported(name, _catch_enqueues)
     if log := os.environ.get("HERMETIC_READS"):
         from hermetic.boot import reads
 
@@ -46,6 +50,26 @@ def _point_djangos_caches(cache: object) -> None:
     from hermetic.integrations.django import caches
 
     caches.install(cache)
+
+
+def _has_its_own_sandbox() -> bool:
+    """As a worker has, or a run within the run."""
+    sandbox = sys.modules.get("hermetic.sandbox")
+    return "hermetic.plugin" in sys.modules or bool(getattr(sandbox, "_open", None))
+
+
+def _catch_djangos_mail(_: object) -> None:
+    if not _has_its_own_sandbox():
+        from hermetic.integrations.django import mail
+
+        mail.install(mail.to_the_parent)
+
+
+def _catch_enqueues(library: object) -> None:
+    if not _has_its_own_sandbox():
+        from hermetic.integrations.queues import guest
+
+        guest.adapt(*queues.ADAPTERS[vars(library)["__name__"]])
 
 
 def _follow(path: str) -> None:

@@ -3,8 +3,8 @@
 import os
 import socket
 import sys
-from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ BUILD_ID = "HERMETIC_BUILD_ID"
 START = 45.0
 ANSWER = 10.0
 """Seconds, and more than the server gives its requests to end."""
+_A_START = "the app's start"
 _LONGEST_LOG = 1 << 20
 
 running: "dict[Sandbox, Served]" = {}
@@ -60,7 +61,9 @@ class Served:
         self._process: Process | None = None
         self._ready = self._stopped = self._has_run = False
         self._failure: HermeticError | None = None
-        self._restarts: Counter[Scope] = Counter()
+        self._ended = 0
+        """Processes in this test. Each one draws other values, or it would repeat a key."""
+        self._marked: tuple[str | None, str | None] = (None, None)
         self._owner = os.getpid()
         sandbox.on_enter.append(self._enter)
         sandbox.on_leave.insert(0, self._leave)
@@ -82,7 +85,7 @@ class Served:
 
     def begin(self) -> None:
         """Start without waiting. Call `start` within the same scope, which gets the app's rows."""
-        if self._process or (self._failure and not self._changed):
+        if self._process or self._failure:
             return
         config, self._stopped = self.sandbox.config, False
         env = {name: to for name, to in (self._env | self._changed).items() if to is not None}
@@ -90,21 +93,40 @@ class Served:
         with socket.create_server(self._reserved.getsockname(), reuse_port=True) as listener:
             self._process = Process(listener, config.root, env, self._log)
         paths = list(dict.fromkeys([*sys.path, *layout.import_paths(config.root)]))
-        self._process.tell(config, paths, self._restarts[self.sandbox.current])
+        self._process.tell(config, paths, self._ended)
+        self._marked = None, None
 
     def start(self) -> None:
         """Returns once the app answers. One that failed to start is not tried again as it was."""
         __tracebackhide__ = True
-        if self._ready:
-            return
-        if self._has_run or self._process or self.sandbox.current.width in ("session", "run"):
-            self._start()
-            return
-        self.sandbox.enter(scope := Scope("the app's start", "session", key="the app's start"))
-        try:
-            self._start()
-        finally:
-            self.sandbox.pause(scope)
+        if not self._ready:
+            with self._scope_of_a_start():
+                self._start()
+        self.follow_markers()
+
+    @contextmanager
+    def _scope_of_a_start(self) -> Iterator[None]:
+        """What the first start writes is kept, and so no test sees the rows of a second."""
+        __tracebackhide__ = True
+        sandbox, log_from = self.sandbox, self._log_from
+        if self._has_run:
+            with sandbox.scope(_A_START, _A_START):
+                self._log_from = log_from
+                yield
+        elif self._process or sandbox.current.width in ("session", "run"):
+            yield
+        else:
+            sandbox.enter(scope := Scope(_A_START, "session", key=_A_START))
+            try:
+                yield
+            finally:
+                sandbox.pause(scope)
+
+    def follow_markers(self) -> None:
+        """Give the app the test's time zone and locale."""
+        if self._ready and self._marked != (marked := self.sandbox.controls.marked):
+            self._marked = marked
+            self.ask("mark", *marked)
 
     def _start(self) -> None:
         __tracebackhide__ = True
@@ -117,7 +139,8 @@ class Served:
             process.hear(START)
         except Gone as how:
             failure = self._failed(f"did not start: its server {how}", self._life_from)
-            self._failure = self._failure if self._changed else failure
+            if not self._changed_in:  # Else it may be the test's doing, which is undone.
+                self._failure = failure
             raise failure from None
         self._process, self._ready, self._has_run = process, True, True
         for listener in on_start:
@@ -133,8 +156,8 @@ class Served:
         __tracebackhide__ = True
         self.stop()
         self._changed |= env or {}
-        self._restarts[self.sandbox.current] += 1
         self._start()
+        self.follow_markers()
 
     def quiet(self) -> None:
         """Return once no request is in flight. Event streams and sockets are ended at once, and
@@ -174,6 +197,7 @@ class Served:
         if scope.width == "test" or (scope.width == "block" and scope.key):
             self._log_from = self._log.stat().st_size
         self.ask("enter")
+        self.follow_markers()
 
     def _leave(self, scope: Scope) -> None:
         if self.ask("leave", scope.width != "block", scope.key is not None) is False:
@@ -181,10 +205,11 @@ class Served:
             self._kill()
         if scope.width != "block":
             self.report()
-        self._restarts.pop(scope, None)
         if scope is self._changed_in:
             self._halt()
             self._changed, self._changed_in, self._stopped = {}, None, False
+        if scope.width != "block":
+            self._ended = 0
 
     def _halt(self) -> None:
         self.quiet()
@@ -197,6 +222,7 @@ class Served:
     def _kill(self) -> None:
         process, self._process, self._ready = self._process, None, False
         if process:
+            self._ended += 1
             process.kill()
 
     def _close(self) -> None:

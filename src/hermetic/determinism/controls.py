@@ -80,6 +80,11 @@ class Controls:
     def close(self) -> None:
         self._resources.close()
 
+    @property
+    def marked(self) -> tuple[str | None, str | None]:
+        """The time zone and the locale that markers have put in force."""
+        return self._declared.current
+
     def declare(self, markers: Markers) -> None:
         """For the test that is about to be entered, and the fixtures that it sets up."""
         self._markers, self.timeline.declared = markers, markers.moves

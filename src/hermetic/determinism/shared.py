@@ -12,8 +12,9 @@ import os
 MODES = ("real", "frozen", "ticking")
 REAL, FROZEN, TICKING = range(3)
 
-DIAL, SEED, CHILDREN = range(3)
-SIZE = 3 * 8
+# DRIVEN: the test names `jobs`. RELAYED: a child has enqueued one that has not been collected.
+DIAL, SEED, CHILDREN, DRIVEN, RELAYED = range(5)
+SIZE = 5 * 8
 
 
 def dial(mode: int, micros: int) -> int:

@@ -84,17 +84,17 @@ class Declared:
     """A marker's time zone and locale, in force over whatever the app has set."""
 
     def __init__(self) -> None:
-        self._current: tuple[str | None, str | None] = (None, None)
+        self.current: tuple[str | None, str | None] = (None, None)
         self._variables: dict[str, str | None] = {}
         self._locale = ""
 
     def use(self, zone: str | None, name: str | None) -> None:
-        if (zone, name) == self._current:
+        if (zone, name) == self.current:
             return
         put(self._variables)
-        if self._current[1]:
+        if self.current[1]:
             locale.setlocale(locale.LC_ALL, self._locale)
-        self._current = zone, name
+        self.current = zone, name
         self._variables = put({key: to for key, to in (("TZ", zone), ("LANG", name)) if to})
         time.tzset()
         if name:

@@ -43,6 +43,7 @@ def install(sandbox: "Sandbox") -> None:
     when_imported("hermetic.exercise.frameworks", seeding.lend_to)
     when_imported("hermetic.exercise.scale", orms.lend_to_scale)
     when_imported("hermetic.exercise.plans.wording", orms.lend_to_plans)
+    when_imported("hermetic.browser.served", _lend_to_the_server)
     queues.install(sandbox)
     templates.install()
     if sandbox.hosts:
@@ -53,6 +54,12 @@ def install(sandbox: "Sandbox") -> None:
             when_imported("sqlalchemy.dialects.sqlite.base", sqlite.refuse_sqlalchemy)
             if not any(database.migrate for database in sandbox.config.databases.values()):
                 when_imported("sqlite3", sqlite.refuse_the_project)
+
+
+def _lend_to_the_server(served: object) -> None:
+    from hermetic.integrations.serving import lending
+
+    lending.lend_to(served)
 
 
 def _share_between_loops(dialect: object) -> None:

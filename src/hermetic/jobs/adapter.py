@@ -99,6 +99,8 @@ class QueueAdapter(ABC):
     """Those of its tables whose rows the app sends, and which are compared as effects."""
     redis_keys: tuple[str, ...] = ()
     """Patterns for the queue's own keys."""
+    modules: tuple[str, ...] = ()
+    """Those in whose name a child process calls `queues.pass_on`."""
     deaths: tuple[str, ...] = ("worker",)
     """What can die, where the library recovers differently from each."""
 
@@ -154,6 +156,13 @@ class QueueAdapter(ABC):
 
     def clear(self) -> None:  # noqa: B027
         """A test that names `jobs` begins: empty a queue that is kept in a database."""
+
+    def receive(self, *message: Any) -> None:  # noqa: B027
+        """Take what a child process gave to `queues.pass_on`."""
+
+    def results(self) -> dict[Any, Any]:
+        """Those that it keeps in memory, for `queues.result` in a child process."""
+        return {}
 
     def save(self) -> Any:
         """What it keeps in memory, as a checkpoint begins."""

@@ -1,24 +1,38 @@
 """The queue libraries that the app has loaded, kept in step with the sandbox's scopes."""
 
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 from functools import cache
-from typing import Any
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-from hermetic import layout
-from hermetic.errors import HermeticError, nearest
+from hermetic import children, layout
+from hermetic.determinism.shared import DRIVEN, RELAYED
+from hermetic.errors import HermeticError, blaming, nearest
 from hermetic.jobs.adapter import QueueAdapter
-from hermetic.sandbox import Sandbox
+from hermetic.jobs.relay import Relay
 from hermetic.scope import Scope
+
+if TYPE_CHECKING:
+    from hermetic.determinism.clock import Clock
+    from hermetic.sandbox import Sandbox
 
 
 class Queues:
-    def __init__(self, sandbox: Sandbox) -> None:
-        self.sandbox, self.clock = sandbox, sandbox.controls.clock
-        self.adapters: list[QueueAdapter] = []
-        self.driven = False
-        """The running test names `jobs`. In any other, a suite's eager mode is left as it is."""
+    def __init__(self, sandbox: "Sandbox") -> None:
+        self.sandbox = sandbox
+        self._prepare(sandbox.controls.clock, Relay(sandbox.controls.shared), os.getpid())
+        self.redis = os.environ.get(children.REDIS) if sandbox.config.redis else None
+        """The address of this worker's own."""
+        sandbox.on_enter.append(self._enter)
+        sandbox.on_leave.append(self._leave)
+
+    def _prepare(self, clock: "Clock", relay: Relay, owner: int) -> None:
+        self.clock, self._relay, self._owner = clock, relay, owner
+        self._adapters: list[QueueAdapter] = []
+        self._driven = self._has_guests = False
         self.began: datetime = self.clock.now()
         """When the test did. Schedules count from here."""
         self.drain: Callable[[], object] | None = None
@@ -27,14 +41,47 @@ class Queues:
         """The object that `jobs` under [tool.hermetic] names, once a test has been driven."""
         self._unsupported: HermeticError | None = None
         self._saved: dict[Scope, dict[QueueAdapter, Any]] = {}
-        sandbox.on_enter.append(self._enter)
-        sandbox.on_leave.append(self._leave)
+
+    @property
+    def is_child(self) -> bool:
+        return os.getpid() != self._owner
+
+    @property
+    def driven(self) -> bool:
+        """The running test names `jobs`. In any other, a suite's eager mode is left as it is."""
+        return bool(self._relay.cells[DRIVEN]) if self.is_child else self._driven
+
+    @property
+    def adapters(self) -> list[QueueAdapter]:
+        """Each with what child processes have enqueued so far."""
+        __tracebackhide__ = True
+        if (self._has_guests or self._relay.cells[RELAYED]) and self._driven and not self.is_child:
+            self._has_guests = True
+            for library, message in self._relay.take():
+                fix = 'name the module that makes its app as jobs = "shop.tasks:app" in [tool.hermetic]'
+                what = "a child process enqueued a job, and loading its task here raised"
+                with blaming("X_JOB_UNKNOWN", what, fix):
+                    import_module(library)
+                    home = next(each for each in self._adapters if library in each.modules)
+                    home.receive(*message)
+            self._relay.publish({each.name: each.results() for each in self._adapters})
+        return self._adapters
+
+    def pass_on(self, library: str, *message: Any) -> bool:
+        """In a child process, for the `receive` of that module's adapter in the test's."""
+        if passed := self.is_child and self.driven:
+            self._relay.send(library, message)
+        return passed
+
+    def result(self, adapter: QueueAdapter, key: Any) -> Any:
+        """In a child process: one of that adapter's `results` in the test's, or None."""
+        return self._relay.results(adapter.name).get(key) if self.is_child else None
 
     def add(self, kind: Callable[["Queues"], QueueAdapter], library: str) -> None:
         """A library that has changed fails only the tests that name `jobs`. The seal keeps the
         others from its broker."""
         try:
-            self.adapters.append(kind(self))
+            self._adapters.append(kind(self))
         except (AttributeError, ImportError) as error:
             self._unsupported = unsupported(library, error)
 
@@ -46,13 +93,15 @@ class Queues:
                 self.add(self.app, self.app.name)
         if self._unsupported:
             raise self._unsupported
-        self.driven, self.began = True, self.clock.now()
-        for adapter in self.adapters:
+        self._relay.discard()
+        self._driven, self.began, self._owner = True, self.clock.now(), os.getpid()
+        self._relay.cells[DRIVEN] = 1
+        for adapter in self._adapters:
             adapter.restore(None)
             adapter.clear()
 
     def end(self) -> None:
-        self.driven, self.drain = False, None
+        self._driven, self.drain = False, None
 
     def find(self, task: Any) -> tuple[QueueAdapter, Any]:
         """The adapter of a task, and the task itself if it was given by name."""
@@ -74,17 +123,21 @@ class Queues:
         raise HermeticError("X_JOB_UNKNOWN", f"{given} is no task of a queue library in use", fix)
 
     def _enter(self, scope: Scope) -> None:
+        # Not at `end`: a child would run the jobs that the test left, while they are undone.
+        self._relay.cells[DRIVEN] = self._driven
         if scope.width == "block":
             self._saved[scope] = {adapter: adapter.save() for adapter in self.adapters}
 
     def _leave(self, scope: Scope) -> None:
         saved = self._saved.pop(scope, {})
-        for adapter in self.adapters:
+        self._relay.discard()
+        self._has_guests &= self._driven
+        for adapter in self._adapters:
             adapter.restore(saved.get(adapter))
 
 
 @cache
-def of(sandbox: Sandbox) -> Queues:
+def of(sandbox: "Sandbox") -> Queues:
     return Queues(sandbox)
 
 

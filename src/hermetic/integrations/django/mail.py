@@ -1,11 +1,31 @@
 """Put the mail of Django's backends that open no connection into the outbox too."""
 
+import os
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from hermetic import crossings
+from hermetic import children, crossings
 from hermetic.hooks import around
 from hermetic.patching import when_imported
+
+
+def to_the_parent(content: bytes, sender: str, recipients: Sequence[str]) -> bool:
+    """In a child process: by way of the mail server that the test's process runs, if it does."""
+    import smtplib
+
+    from hermetic.network.policy import LOOPBACK, Policy
+
+    (policy := Policy(os.environ.get(children.SANDBOX, ""))).reload()
+    if policy.mail:
+        with smtplib.SMTP(LOOPBACK, policy.mail[0], "localhost") as server:
+            try:
+                server.sendmail(
+                    sender, recipients, re.sub(rb"\r?\n", b"\r\n", content), ["SMTPUTF8"]
+                )
+            except smtplib.SMTPDataError:
+                return False
+    return True
 
 
 def install(accept: Callable[[bytes, str, Sequence[str]], bool]) -> None:

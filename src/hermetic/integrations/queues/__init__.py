@@ -1,15 +1,14 @@
 """An adapter for each queue library, made when the app imports that library."""
 
-from functools import partial
 from importlib import import_module
-from typing import TYPE_CHECKING
 
 from hermetic.patching import when_imported
 
+TYPE_CHECKING = False  # Children import this at start-up.
 if TYPE_CHECKING:
     from hermetic.sandbox import Sandbox
 
-_ADAPTERS = {
+ADAPTERS = {
     "celery": ("celery", "celery"),
     "procrastinate": ("procrastinate", "procrastinate"),
     "dbos": ("dbos", "dbos"),
@@ -22,6 +21,8 @@ _ADAPTERS = {
 
 
 def install(sandbox: "Sandbox") -> None:
+    from functools import partial
+
     made: set[str] = set()
 
     def adapt(home: str, library: str, _: object) -> None:
@@ -33,5 +34,5 @@ def install(sandbox: "Sandbox") -> None:
                 lambda held: import_module(f"{__name__}.{home}").Adapter(held), library
             )
 
-    for name, (home, library) in _ADAPTERS.items():
+    for name, (home, library) in ADAPTERS.items():
         when_imported(name, partial(adapt, home, library))

@@ -32,6 +32,7 @@ class _Sent(NamedTuple):
 
 class Adapter(QueueAdapter):
     name = "Dramatiq"
+    modules = ("dramatiq",)
 
     def __init__(self, queues: Queues) -> None:
         super().__init__(queues)
@@ -90,12 +91,22 @@ class Adapter(QueueAdapter):
 
     def put(self, broker: Any, data: bytes) -> None:
         message = self.library.Message.decode(data)
+        function = getattr(broker.actors.get(message.actor_name), "fn", None)
+        if self.queues.pass_on("dramatiq", getattr(function, "__module__", None), data):
+            return
         eta, queue = message.options.get("eta"), self.library.common.q_name(message.queue_name)
         due = None if eta is None else _EPOCH + timedelta(milliseconds=eta)
         job = Job(message.message_id, message.actor_name, message.args, message.kwargs, queue, due)
         priority = getattr(broker.actors.get(job.name), "priority", 0)
         sent = _Sent((priority, due or self.queues.clock.now()), job, broker, data)
         insort(self._waiting, sent, key=attrgetter("rank"))
+
+    def receive(self, *message: Any) -> None:
+        module, data = message
+        if module not in (None, "__main__"):
+            import_module(module)
+        actor = self.tasks().get(self.library.Message.decode(data).actor_name)
+        self.put(actor.broker if actor else self.library.get_broker(), data)
 
     def _flush(self, flush: Any, broker: Any, queue_name: str) -> None:
         gone = (broker, queue_name)

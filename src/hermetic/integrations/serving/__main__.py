@@ -37,7 +37,7 @@ def main() -> None:
         from hermetic.integrations.serving.traffic import told
 
         print(told(error), file=sys.stderr)
-        os._exit(1)
+        system.exit_at_once(1)
     system.exit_at_once()
 
 

@@ -7,24 +7,27 @@ import signal
 import socket
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
+from importlib.util import find_spec
 from pkgutil import resolve_name
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any
 
 import uvicorn
 
-from hermetic import layout
+from hermetic import layout, system
 from hermetic.api import frameworks
 from hermetic.api.app import is_asgi
 from hermetic.config import Config
-from hermetic.determinism import imports
+from hermetic.determinism import imports, surroundings
 from hermetic.errors import HermeticError
 from hermetic.integrations import pools, routes
 from hermetic.integrations.django import connections
+from hermetic.integrations.queues import guest
 from hermetic.integrations.serving.state import State
-from hermetic.integrations.serving.traffic import Traffic
+from hermetic.integrations.serving.traffic import GRACE, Traffic
 from hermetic.integrations.serving.wsgi import Wsgi
 
 if TYPE_CHECKING:
@@ -33,41 +36,60 @@ if TYPE_CHECKING:
 _A_DAY = 86_400
 
 
+def _set_up_django() -> "Django | None":
+    if not (os.environ.get(layout.DJANGO_SETTINGS) and find_spec("django")):
+        return None
+    from hermetic.integrations.serving.django import Django
+
+    return Django()
+
+
 class Orders:
     """What the test's process may ask for. Each runs on the app's event loop."""
 
     def __init__(self, config: Config, state: State) -> None:
         assert config.app
-        self._state = state
-        self._django: Django | None = None
-        if os.environ.get(layout.DJANGO_SETTINGS):
-            from hermetic.integrations.serving import django
-
-            self._django = django.Django()
+        self._state, self._marked = state, surroundings.Declared()
+        guest.here().between_tests = True
+        self._django = _set_up_django()
         app = resolve_name(config.app.removesuffix("()"))
         app = app() if config.app.endswith("()") else app
+        self._django = self._django or _set_up_django()  # Its module may name the settings.
         asgi = is_asgi(app, config.app)
         routes.lend_to(frameworks)
         frameworks.detect(app)  # From now on it tells of the errors that it makes a 500 of.
         app = self._django.serve(app, asgi) if self._django else app
-        self.traffic = Traffic(app if asgi else Wsgi(app), state.before_a_request)
+        self.traffic = Traffic(app if asgi else Wsgi(app), self._before_a_request)
+
+    def _before_a_request(self) -> None:
+        self._open(True)
+        self._state.before_a_request()
+        guest.here().wake()
 
     async def enter(self) -> None:
-        self.traffic.open = True
+        self._open(True)
+        guest.here().rest()
+
+    def _open(self, wanted: bool) -> None:
+        self.traffic.open, guest.here().between_tests = wanted, not wanted
+
+    async def mark(self, zone: str | None, locale: str | None) -> None:
+        self._marked.use(zone, locale)
 
     async def quiet(self) -> bool:
         return await self.traffic.quiet()
 
     async def leave(self, close: bool, had_a_seed: bool) -> bool:
-        self.traffic.open = False
-        if not await self.traffic.quiet():
+        self._open(False)
+        if not (await self.traffic.quiet() and await _workflows_end()):
             return False
-        self._state.reset(had_a_seed)
+        guest.here().forget()
+        self._state.reset(had_a_seed, close)
         if self._django:
             await asyncio.to_thread(self._django.reset)
         for layer in _layers().values():
             await layer.flush()
-        self.traffic.open = not close
+        self._open(not close)
         return True
 
     async def errors(self) -> list[HermeticError]:
@@ -90,6 +112,16 @@ class Orders:
         if layer := _layers().get(alias):
             with suppress(sys.modules["channels.exceptions"].ChannelFull):
                 await getattr(layer, method)(to, pickle.loads(message))
+
+
+async def _workflows_end() -> bool:
+    """In a test that does not name `jobs`, DBOS runs them on threads of this process."""
+    dbos = sys.modules.get("hermetic.integrations.queues.dbos.child")
+    guest.here().rest()
+    until = time.monotonic() + GRACE
+    while (working := dbos and dbos.is_working()) and time.monotonic() < until:
+        await asyncio.sleep(0.005)
+    return not working
 
 
 def _layers() -> dict[str, Any]:
@@ -141,4 +173,4 @@ def run(
     with imports.wrapped(state.importing):
         asyncio.new_event_loop().run_until_complete(server.serve([socket.socket(fileno=listener)]))
     if not server.started:
-        sys.exit(1)
+        system.exit_at_once(1)

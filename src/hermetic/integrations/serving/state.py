@@ -52,7 +52,10 @@ class State:
             self._uses[seed] += 1
             randomness.seed(randomness.derive(seed, "served", self._restarts, self._uses[seed]))
 
-    def reset(self, had_a_seed: bool) -> None:
+    def reset(self, had_a_seed: bool, for_good: bool) -> None:
+        """`for_good` is false where a test goes on, after a checkpoint."""
+        if for_good:
+            self._restarts = 0
         if had_a_seed:
             self._seed = None
             self._uses.pop(self._cells[SEED], None)

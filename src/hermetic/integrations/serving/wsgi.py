@@ -8,10 +8,12 @@ from functools import partial
 from io import BytesIO
 from typing import Any
 from urllib.parse import unquote_to_bytes
+from wsgiref.util import FileWrapper
 
 from hermetic.integrations.serving.traffic import Message, Receive, Send
 
 _THREADS = 64
+_BLOCK = 1 << 18
 
 
 class Wsgi:
@@ -93,6 +95,7 @@ def _environ(scope: Message, body: BytesIO) -> dict[str, Any]:
         "wsgi.version": (1, 0),
         "wsgi.url_scheme": scope["scheme"],
         "wsgi.input": body,
+        "wsgi.file_wrapper": lambda file, _=None: FileWrapper(file, _BLOCK),
         "wsgi.errors": sys.stderr,
         "wsgi.multithread": True,
         "wsgi.multiprocess": False,

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
+from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ from hermetic.jobs.queues import Queues, unsupported
 from hermetic.patching import when_imported
 
 if TYPE_CHECKING:
+    from hermetic.integrations.queues.celery.broker import Broker
     from hermetic.integrations.queues.celery.store import Envelope
 
 _FALLBACK = "default"
@@ -20,6 +22,7 @@ _FALLBACK = "default"
 
 class Adapter(QueueAdapter):
     name = "Celery"
+    modules = ("celery.app.base",)
     deaths = ("machine", "pool's child process")
 
     def __init__(self, queues: Queues) -> None:
@@ -37,6 +40,33 @@ class Adapter(QueueAdapter):
             self._loaded = True
         except (AttributeError, ImportError) as error:
             self._moved = error
+
+    def broker(self, app: Any) -> "Broker":
+        if "hermetic_broker" not in vars(app):
+            from hermetic.integrations.queues.celery.broker import Broker
+
+            app.hermetic_broker = Broker(self, app)
+        found: Broker = app.hermetic_broker
+        return found
+
+    def pass_on(self, app: Any, task: str | None, method: str, *args: Any) -> bool:
+        """In a child process: have the test's call that method of the app's broker."""
+        if not (self.queues.is_child and self.queues.driven):
+            return False
+        module = getattr(app.tasks.get(task), "__module__", None)
+        return self.queues.pass_on(self.modules[0], app.main, module, method, args)
+
+    def receive(self, *message: Any) -> None:
+        main, module, method, args = message
+        if module not in (None, "__main__"):
+            import_module(module)
+        apps = self.apps() or [import_module("celery").current_app._get_current_object()]
+        getattr(self.broker(next((app for app in apps if app.main == main), apps[0])), method)(
+            *args
+        )
+
+    def results(self) -> dict[Any, Any]:
+        return self.store.results
 
     def clear(self) -> None:
         __tracebackhide__ = True

@@ -59,6 +59,8 @@ class Broker:
         else:
             store.other_messages[queue] = [*store.other_messages.get(queue, ()), raw]
             return
+        if self.adapter.pass_on(self.app, headers["task"], "put", queue, json.loads(wire)):
+            return
         due = (eta := headers.get("eta")) and maybe_make_aware(
             maybe_iso8601(eta), self.app.timezone
         )
@@ -66,12 +68,18 @@ class Broker:
         with workers.boundary("enqueue", lambda: OperationalError("the broker did not answer")):
             store.waiting.append(Envelope(self.app, wire, job, self.adapter.queues.clock.now()))
 
+    def keep(self, key: bytes, value: Any) -> None:
+        """A result that a child process has stored, such as a chord's size."""
+        self.adapter.store.results[key] = value
+
     def obey(self, command: str, arguments: dict[str, Any]) -> None:
         """Do what each worker would on this broadcast."""
         __tracebackhide__ = True
         store = self.adapter.store
         if workers.is_dead():
             raise workers.Killed
+        if self.adapter.pass_on(self.app, None, "obey", command, arguments):
+            return
         if command == "revoke":
             store.revoked.update(ids := maybe_list(arguments["task_id"]))
             backend = self.app.backend

@@ -9,23 +9,22 @@ from celery.app.utils import Settings
 
 from hermetic.hooks import around
 from hermetic.patching import when_imported
-from hermetic.postgres import environment
+from hermetic.postgres import environment, guard
 
 if TYPE_CHECKING:
     from hermetic.integrations.queues.celery import Adapter
-    from hermetic.integrations.queues.celery.broker import Broker
 
 _ON_THIS_MACHINE = ("memory", "file", "sqlite")
 
 
 def install(adapter: "Adapter", celery: Any) -> None:
-    queues = adapter.queues
+    queues, broker = adapter.queues, adapter.broker
 
     def is_harmless(url: object) -> bool:
         """It is in this process, in a file, or on a server that hermetic started."""
         scheme, _, address = str(url).partition("://")
         port = os.environ.get(environment.REDIS_PORT)
-        databases = queues.sandbox.databases.values()
+        databases = guard.addresses().values()
         return (
             any(kind in scheme for kind in _ON_THIS_MACHINE)
             or address.partition("/")[0] in (f"127.0.0.1:{port}", f"localhost:{port}")
@@ -44,14 +43,6 @@ def install(adapter: "Adapter", celery: Any) -> None:
             return False
         elsewhere = ("://" in url or url in ("redis", "rpc")) and not is_harmless(url)
         return queues.driven or (elsewhere and is_caught(app))
-
-    def broker(app: Any) -> "Broker":
-        if "hermetic_broker" not in vars(app):
-            from hermetic.integrations.queues.celery.broker import Broker
-
-            app.hermetic_broker = Broker(adapter, app)
-        found: Broker = app.hermetic_broker
-        return found
 
     _divert(celery, "pool", is_caught, lambda app: broker(app).connections)
     _divert(celery, "backend", results_are_caught, lambda app: broker(app).backend)

@@ -29,13 +29,14 @@ class Backend(KeyValueStoreBackend):  # type: ignore[misc]
         return self._adapter.store.results
 
     def get(self, key: bytes) -> Any:
-        return self._values.get(key)
+        return self._adapter.queues.result(self._adapter, key) or self._values.get(key)
 
     def mget(self, keys: Iterable[bytes]) -> list[Any]:
         return [self.get(key) for key in keys]
 
     def set(self, key: bytes, value: Any) -> None:
         self._values[key] = value
+        self._adapter.pass_on(self.app, None, "keep", key, value)
 
     def delete(self, key: bytes) -> None:
         self._values.pop(key, None)

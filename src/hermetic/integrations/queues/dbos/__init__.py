@@ -40,6 +40,7 @@ class Adapter(QueueAdapter):
         self._arrivals: dict[str, int] = {}
         self._jobs: dict[str, Job] = {}
         self.background = Background(queues)
+        self.background.follow_scopes()
         System(self)
         Waits(self)
         execution.install(self)

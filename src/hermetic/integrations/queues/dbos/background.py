@@ -29,10 +29,13 @@ class Background:
         self._instance: Any = None
         for name in _LOOPS:
             around(_dbos, name)(lambda *_: None)
+
+    def follow_scopes(self) -> None:
+        """In the test's process, where our waits also take the place of notifications."""
         for name in ("run_notification_listener", "run_notifier"):
             around(_sys_db_postgres.PostgresSystemDatabase, name)(lambda *_: None)
         around(_sys_db.SystemDatabase, "run_notification_listener")(lambda *_: None)
-        queues.sandbox.on_enter.append(lambda _: self.stop())
+        self._queues.sandbox.on_enter.append(lambda _: self.stop())
 
     def start(self) -> None:
         dbos = launched()

@@ -16,6 +16,7 @@ from hermetic.jobs.adapter import Delivery, Job, Loss, Result, StepRun
 
 if TYPE_CHECKING:
     from hermetic.integrations.queues.dbos import Adapter
+    from hermetic.jobs.queues import Queues
 
 _execute = _core.execute_dequeued_workflow
 
@@ -71,12 +72,9 @@ class Stretch(Delivery):
         return None
 
 
-def install(adapter: "Adapter") -> None:
-    queues, kind = adapter.queues, _dbos.DBOS
-    pool = kind._executor.fget
-    kind._executor = property(lambda dbos: runs.InPlace if runs.current() else pool(dbos))
+def leave_pending(queues: "Queues") -> None:
+    """A started workflow is left as a pending row, which a checkpoint can put back."""
 
-    # A started workflow is left as a pending row, which a checkpoint can put back.
     @around(_dbos, "start_workflow")
     def _(start: Any, *args: Any, **keywords: Any) -> Any:
         __tracebackhide__ = True
@@ -87,6 +85,13 @@ def install(adapter: "Adapter") -> None:
         __tracebackhide__ = True
         later = {"execute_workflow": False} if queues.driven else {}
         return await start(*args, **keywords | later)
+
+
+def install(adapter: "Adapter") -> None:
+    queues, kind = adapter.queues, _dbos.DBOS
+    pool = kind._executor.fget
+    kind._executor = property(lambda dbos: runs.InPlace if runs.current() else pool(dbos))
+    leave_pending(queues)
 
     @around(_event_loop.BackgroundEventLoop, "submit_coroutine")
     def _(submit: Any, loop: Any, coroutine: Any) -> Any:

@@ -1,7 +1,7 @@
 """Where DBOS's system tables live, and which of its statements are boundaries."""
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +13,7 @@ from hermetic.errors import HermeticError
 from hermetic.hooks import around
 from hermetic.integrations.queues.dbos.background import launched
 from hermetic.jobs import workers
+from hermetic.postgres import guard
 from hermetic.scope import Scope
 
 if TYPE_CHECKING:
@@ -41,6 +42,36 @@ _GIVE_WORK = (
 )
 # These wait, call the app, or are made of the others.
 _LEFT = ("_", "await_", "call_", "run_", "record_sleep", "background_job_lock", "destroy", "stop_")
+
+
+def _is_ours(url: Any) -> bool:
+    name = sqlalchemy.make_url(url).database
+    return any(ours.name == name for ours in guard.addresses().values())
+
+
+def on_the_test_database(note_schema: Callable[[str | None], None]) -> None:
+    database: Any = _sys_db.SystemDatabase
+    create = database.create
+
+    def on_ours(system_database_url: str, **keywords: Any) -> Any:
+        primary = guard.addresses().get(PRIMARY)
+        if primary and not keywords.get("engine") and not _is_ours(system_database_url):
+            system_database_url = primary.url
+        made = create(system_database_url=system_database_url, **keywords)
+        note_schema(made.schema)
+        return made
+
+    database.create = staticmethod(on_ours)
+
+    @around(_sys_db_postgres.PostgresSystemDatabase, "run_migrations")
+    def _(migrate: Any, db: Any, *args: Any, **keywords: Any) -> None:
+        # With an engine of its own, it would first visit the server's "postgres" database.
+        created = db.created_engine
+        db.created_engine = created and not _is_ours(db.engine.url)
+        try:
+            migrate(db, *args, **keywords)
+        finally:
+            db.created_engine = created
 
 
 class System:
@@ -85,13 +116,9 @@ class System:
                 self._adapter.background.start()
             return answer
 
-    def _is_ours(self, url: Any) -> bool:
-        name = sqlalchemy.make_url(url).database
-        return any(host.app.name == name for host in self._sandbox.hosts.values())
-
     def _check_undoable(self) -> None:
         __tracebackhide__ = True
-        if (dbos := launched()) and not self._is_ours(dbos._sys_db.engine.url):
+        if (dbos := launched()) and not _is_ours(dbos._sys_db.engine.url):
             raise HermeticError(
                 "X_INVARIANT",
                 "DBOS keeps its workflows outside the test database, so no run can be undone",
@@ -114,29 +141,12 @@ class System:
         self._made.add(key)
 
     def _hook_tables(self) -> None:
-        database: Any = _sys_db.SystemDatabase
-        create = database.create
-
-        def on_ours(system_database_url: str, **keywords: Any) -> Any:
-            primary = self._sandbox.hosts.get(PRIMARY)
-            if primary and not keywords.get("engine") and not self._is_ours(system_database_url):
-                system_database_url = primary.app.url
-            made = create(system_database_url=system_database_url, **keywords)
-            self._adapter.keeps_tables_in(made.schema)
-            return made
-
-        database.create = staticmethod(on_ours)
+        on_the_test_database(self._adapter.keeps_tables_in)
 
         @around(_sys_db_postgres.PostgresSystemDatabase, "run_migrations")
         def _(migrate: Any, db: Any, *args: Any, **keywords: Any) -> None:
-            # With an engine of its own, it would first visit the server's "postgres" database.
-            created = db.created_engine
-            db.created_engine = created and not self._is_ours(db.engine.url)
-            try:
-                with self._lasting(db), workers.aside():
-                    migrate(db, *args, **keywords)
-            finally:
-                db.created_engine = created
+            with self._lasting(db), workers.aside():
+                migrate(db, *args, **keywords)
 
         @around(_datasource_postgres.PostgresSyncDatasource, "run_migrations")
         def _(migrate: Any, source: Any) -> None:

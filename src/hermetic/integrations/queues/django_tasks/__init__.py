@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import Any
 
 from hermetic.hooks import around
-from hermetic.integrations.queues.django_tasks.memory import Memory
+from hermetic.integrations.queues.django_tasks.memory import Memory, packed, unpacked
 from hermetic.integrations.queues.django_tasks.rows import Rows
 from hermetic.jobs.adapter import Allowed, Delivery, Job, QueueAdapter
 from hermetic.jobs.queues import Queues
@@ -15,6 +15,7 @@ from hermetic.patching import when_imported
 
 class Adapter(QueueAdapter):
     name = "Django's tasks"
+    modules = ("django.tasks", "django_tasks")
     tables = ("*django_tasks_database_dbtaskresult",)
 
     def __init__(self, queues: Queues) -> None:
@@ -22,7 +23,7 @@ class Adapter(QueueAdapter):
         self._kinds: tuple[type, ...] = ()
         self._tasks: dict[str, Any] = {}
         self._memory, self._rows = Memory(self), Rows(self)
-        for package in ("django.tasks", "django_tasks"):
+        for package in self.modules:
             when_imported(f"{package}.base", self._hook)
 
     def _hook(self, base: Any) -> None:
@@ -80,6 +81,13 @@ class Adapter(QueueAdapter):
     def clear(self) -> None:
         if self._has_rows():
             self._rows.clear()
+
+    def receive(self, *message: Any) -> None:
+        result = unpacked(message)
+        result.task.get_backend()._execute_task(result)
+
+    def results(self) -> dict[Any, Any]:
+        return {key: packed(result) for key, result in self._memory.results.items()}
 
     def save(self) -> Any:
         return [dict(kept) for kept in self._state()]

@@ -1,13 +1,16 @@
 """For an app with no worker of its own: the immediate backend, made to wait for ours."""
 
 import sys
-from dataclasses import replace
+from dataclasses import fields, replace
 from importlib import import_module
+from pkgutil import resolve_name
 from typing import Any
 
 from hermetic.jobs import workers
 from hermetic.jobs.adapter import Allowed, Delivery, Job, Loss, QueueAdapter, Result
 from hermetic.jobs.queues import unsupported
+
+_OPTIONS = ("priority", "queue_name", "backend", "run_after")
 
 
 class Memory:
@@ -30,10 +33,16 @@ class Memory:
             raise unsupported(library, "ImmediateBackend has no _execute_task")
 
         def hold(backend: Any, result: Any) -> None:
+            queues = self.adapter.queues
+            if queues.is_child and queues.pass_on(package, *packed(result)):
+                self.results[result.id] = result
+                return
             with workers.boundary("enqueue", ConnectionError):
                 self.waiting[result.id], self.results[result.id] = (backend, result), result
 
         def get_result(_: object, result_id: str) -> Any:
+            if published := self.adapter.queues.result(self.adapter, result_id):
+                return unpacked(published)
             if result_id not in self.results:
                 raise import_module(f"{package}.exceptions").TaskResultDoesNotExist(result_id)
             return self.results[result_id]
@@ -61,6 +70,22 @@ class Memory:
         )
         first = max(due, key=lambda result: result.task.priority, default=None)
         return first and _Held(self, *self.waiting.pop(first.id))
+
+
+def packed(result: Any) -> tuple[Any, ...]:
+    """For another process. A task cannot be pickled, since it has taken its function's name."""
+    task = result.task
+    options = {name: getattr(task, name) for name in _OPTIONS}
+    state = {field.name: getattr(result, field.name) for field in fields(result)}
+    return type(result), task.module_path, options, state | {"task": None}
+
+
+def unpacked(message: tuple[Any, ...]) -> Any:
+    kind, path, options, state = message
+    result = object.__new__(kind)
+    for name, content in (state | {"task": resolve_name(path).using(**options)}).items():
+        object.__setattr__(result, name, content)
+    return result
 
 
 def _job(result: Any) -> Job:

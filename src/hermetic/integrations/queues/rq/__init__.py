@@ -1,15 +1,15 @@
 """RQ, on this worker's private Redis."""
 
-import os
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime
 from importlib import import_module
 from inspect import isfunction
+from pkgutil import resolve_name
+from types import ModuleType
 from typing import Any
 
-from hermetic import children
 from hermetic.errors import HermeticError
 from hermetic.hooks import around
 from hermetic.integrations.queues import private_redis
@@ -23,6 +23,7 @@ from hermetic.patching import when_imported
 
 class Adapter(QueueAdapter):
     name = "RQ"
+    modules = ("rq",)
     redis_keys = ("rq:*",)
     deaths = ("work horse", "worker")
 
@@ -55,6 +56,8 @@ class Adapter(QueueAdapter):
             if self._redirect(queue.connection):
                 # RQ makes queues of its own too, which may lack the app's serializer.
                 self._known[_key(queue)] = queue
+                kinds = (type(queue), queue.job_class, queue.serializer)
+                self.queues.pass_on("rq", *_key(queue), *map(_path, kinds))
             elif self.queues.driven or not private_redis.is_fake(queue.connection):
                 raise _no_redis()
             return create(queue, *args, **keywords)
@@ -84,7 +87,7 @@ class Adapter(QueueAdapter):
         """Point it at the private Redis, if there is one. A suite's fake is left until `jobs`."""
         if private_redis.is_ours(client):
             return True
-        url = self.queues.sandbox.config.redis and os.environ.get(children.REDIS)
+        url = self.queues.redis
         if not (url and isinstance(client, self._redis.Redis)):
             return False
         if private_redis.is_fake(client) and not self.queues.driven:
@@ -94,6 +97,13 @@ class Adapter(QueueAdapter):
         client.connection_pool = self._redis.ConnectionPool.from_url(url, **kept)
         client.auto_close_connection_pool = True
         return True
+
+    def receive(self, *message: Any) -> None:
+        """The job is in Redis. Only its queue may be unknown here."""
+        db, name, *paths = message
+        if (db, name) not in self._known:
+            kind, job_class, serializer = map(resolve_name, paths)
+            kind(name, self._redis.Redis(db=db), job_class=job_class, serializer=serializer)
 
     def _any_queue(self) -> Any:
         """With none of the app's yet, the one that `rq worker` listens to."""
@@ -174,6 +184,14 @@ class Adapter(QueueAdapter):
 
 def _key(queue: Any) -> tuple[Any, str]:
     return int(queue.connection.connection_pool.connection_kwargs.get("db", 0)), queue.name
+
+
+def _path(named: Any) -> str:
+    """Of a class or a module. An instance goes by its class."""
+    if isinstance(named, ModuleType):
+        return named.__name__
+    kind = named if isinstance(named, type) else type(named)
+    return f"{kind.__module__}:{kind.__qualname__}"
 
 
 def _no_redis() -> HermeticError:
