@@ -14,7 +14,7 @@ TASKS = "django.tasks" if find_spec("django.tasks") else "django_tasks"
 SETTINGS = f"""
     SECRET_KEY, COLOUR, ROOT_URLCONF = "for tests", "red", "django_app"
     ALLOWED_HOSTS, MEDIA_ROOT = ["shop.example.com"], "uploads"
-    INSTALLED_APPS = ["django.contrib.contenttypes", "django.contrib.staticfiles"]
+    INSTALLED_APPS = ["django.contrib.contenttypes", "django.contrib.staticfiles", "blog"]
     DATABASES = {{"default": {{
         "ENGINE": "django.db.backends.postgresql", "NAME": "shop", "CONN_MAX_AGE": None
     }}}}
@@ -41,6 +41,7 @@ OUTSIDE_PYTEST = """
             with sandbox.scope("a picture", "key"):
                 assert get(app.url, "/count") == 1
                 assert fetch(app.url, get(app.url, "/asset")).status == 200
+                assert fetch(app.url, "/static/blog.js").status == 200
                 assert Path(get(app.url, "/save")).is_relative_to(sandbox.gate.policy.folder)
         sandbox.enter(test := Scope("a test", "test"))
         sandbox.leave(test)
@@ -138,6 +139,8 @@ def test_django_within_pytest_and_outside_it(project):
     )
     copy(project, "django_app.py", "django_suite.py")
     project.write("settings.py", SETTINGS)
+    project.write("blog/__init__.py", "")
+    project.write("blog/static/blog.js", "")
     project.write("assets/site.css", "p { color: red }")
     project.pytest("django_suite.py", "--tb=short").expect(passed=8)
     project.write("outside.py", OUTSIDE_PYTEST)

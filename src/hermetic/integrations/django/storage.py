@@ -1,6 +1,7 @@
 """Keep what Django's file storages write or delete in a scratch folder, undone with each scope."""
 
 import os
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -59,6 +60,12 @@ def _is_on_disk(given: dict[str, Any]) -> bool:
 
 
 def _is_static(storage: Any) -> bool:
-    """Static files are read for manifests, by their storage or by a finder's, which has a prefix."""
+    """Static files are read for manifests and served, by their storage or by a finder's."""
+    finders = sys.modules.get("django.contrib.staticfiles.finders")
+    found = (getattr(each, "storages", {}) for each in (finders.get_finders() if finders else ()))
     kinds = {kind.__name__ for kind in type(storage).__mro__}
-    return "StaticFilesStorage" in kinds or hasattr(storage, "prefix")
+    return (
+        "StaticFilesStorage" in kinds
+        or hasattr(storage, "prefix")
+        or any(storage in s.values() for s in found)
+    )
