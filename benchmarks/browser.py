@@ -83,7 +83,7 @@ def browser_type_launch_args():
     return {"executable_path": os.environ["CHROME_PATH"], "args": [unresolved]}
 """
 OURS = django_project.OURS
-THEIRS = [*django_project.THEIRS, "pytest_playwright.pytest_playwright", "pytest_base_url.plugin"]
+THEIRS = [*django_project.THEIRS, "playwright"]
 
 
 def compare(name, settings, variables):

@@ -114,15 +114,6 @@ def _needs_the_app(item: pytest.Item) -> bool:
 
 
 class _Reports:
-    @pytest.hookimpl(wrapper=True, trylast=True)
-    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None]:
-        __tracebackhide__ = True
-        try:
-            return (yield)
-        finally:
-            if (visit := item.stash.get(VISIT, None)) and visit.app:
-                visit.app.report()
-
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
         self, item: pytest.Item
