@@ -82,3 +82,31 @@ def test_planted_faults_are_red_and_their_repairs_green(project):
     )
     surveys = (project.root / "surveys").read_text()
     assert surveys == "..", "each run reads the pages once, for all its steps"
+
+
+API = """
+from fastapi import FastAPI
+from fastapi.responses import HTMLResponse, PlainTextResponse
+
+app = FastAPI(openapi_url=None)
+app.get("/notes")(lambda: [])
+app.get("/health", response_class=HTMLResponse)(lambda: "ok")
+"""
+CRASHES = """
+app.get("/sitemap.xml")(lambda: 1 / 0)
+app.get("/robots.txt")(lambda: PlainTextResponse("", 503))
+"""
+
+
+def test_an_api_is_skipped_and_a_sitemap_that_crashes_is_not(project):
+    project.schema("create table notes (id serial primary key);", top='app = "shop:app"')
+    project.write("shop.py", API)
+    steps, _, run = verify(project, "budgets,seo")
+    assert [step["status"] for step in steps.values()] == ["skipped"] * 2, run.output
+    assert steps["seo"]["note"] == "the app serves no page; fragments: GET /health"
+    project.write("shop.py", API + CRASHES)
+    _, causes, run = verify(project, "seo")
+    assert [cause.split()[:3] for cause in sorted(causes)] == [
+        ["X_SEO_PAGE_UNREACHED", "GET", path] for path in ("/robots.txt", "/sitemap.xml")
+    ], run.output
+    assert "500 for ZeroDivisionError" in run.stdout

@@ -160,12 +160,14 @@ class Examination:
 
 def survey(record: Record, function: str, *args: object) -> None:
     """What goes wrong in it is for those who read the facts, and no finding of the pass."""
+    started = time.perf_counter()
     try:
         record.facts = getattr(import_module(str(record.surveyor)), function)(*args)
     except Exception as error:
         failure = coded(error, "the survey")
         record.facts = {"failed": f"{failure.cause} ({failure.fix})"}
     ledger.take()
+    record.phases["survey"] = time.perf_counter() - started
 
 
 def coded(error: Exception, doing: str) -> HermeticError:

@@ -37,6 +37,10 @@ def of_subject(world: World, subject: Subject, reach: Reach) -> Facts:
     found: Facts = {"at": operation.handler.at, "reached": reached, "answered": _said(answer)}
     found |= {"is_data": is_data, "public": world.exercise.is_public(subject.name), "costs": []}
     found["is_page"] = reached and _is_html(answer) and bool(_WHOLE.search(answer.body))
+    if (
+        answer.cut and reached and not _is_html(answer)
+    ):  # A second call would wait for the stream again.
+        return found | {"costs": [_costs(world, operation.path, reach.seen)]}
     actors: list[int | None] = [A] if costed and reached else []
     actors += [None] if operation.method == "GET" and not is_data else []
     for actor in actors:
