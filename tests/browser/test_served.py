@@ -155,6 +155,8 @@ def test_an_app_that_cannot_start_is_tried_once(project):
     project.write(
         "test_it.py",
         """
+        import sys
+        from types import SimpleNamespace
         import pytest
         from hermetic import sandbox
         from hermetic.browser import served
@@ -164,20 +166,25 @@ def test_an_app_that_cannot_start_is_tried_once(project):
         def test_by_itself():
             with pytest.raises(Exception, match="STRIPE_ACCOUNT"):
                 served.of(sandbox.active()).start()
+
+        def test_one_that_takes_too_long(monkeypatch):
+            monkeypatch.setattr(served, "START", 0)
+            with pytest.raises(Exception, match="X_E2E_APP_FAILED.*gave no answer for 0 s"):
+                served.Served(sandbox.active()).start()
+
+        def test_what_is_missing(monkeypatch):
+            with pytest.raises(Exception, match='write app = "shop.main:app"'):
+                served.Served(SimpleNamespace(config=SimpleNamespace(app=None)))
+            monkeypatch.setitem(sys.modules, "uvicorn", None)
+            with pytest.raises(Exception, match="needs uvicorn"):
+                served.Served(sandbox.active())
         """,
     )
-    run = project.pytest().expect(passed=1, errors=2)
+    run = project.pytest().expect(passed=3, errors=2)
     assert "X_E2E_APP_FAILED: broken:app did not start" in run.output
     assert "KeyError: 'STRIPE_ACCOUNT'" in run.output
     assert "FileExistsError" not in run.output
     assert not re.search(r'File ".*/hermetic/.*", line', run.output)
-
-
-@pytest.mark.in_full
-def test_no_app_is_configured(project):
-    project.configure("[tool.hermetic]")
-    project.write("test_it.py", "def test_one(deploy): pass")
-    assert 'write app = "shop.main:app"' in project.pytest().expect(errors=1).output
 
 
 def test_nothing_outlives_a_killed_run(project):
