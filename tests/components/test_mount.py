@@ -42,6 +42,7 @@ FAULTY = """
 <script>throw new Error("bro" + "ken")</script>
 """
 TESTS = """
+import asyncio
 import pytest
 from hermetic import HermeticError
 from playwright.sync_api import expect
@@ -76,7 +77,10 @@ def test_faulty(mount):
         mount("faulty")
 
 def test_nameless(mount):
-    mount("nameless")
+    async def on_a_loop():
+        mount("nameless")
+
+    asyncio.run(on_a_loop())
 """
 
 

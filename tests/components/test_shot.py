@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 
 from hermetic import HermeticError, cli
+from hermetic.browser import chromium
 from hermetic.components import gallery
 from hermetic.components.album import Album
 from hermetic.components.pictures import Picture
@@ -58,7 +59,7 @@ def test_everything_is_photographed_and_judged_and_then_one_state_again(project,
         "huge", '<button style="width: 17000px"></button><script>console.warn("hm")</script>', LIGHT
     )
     component("litter", LITTER, LIGHT + "instant = 2040-01-01T00:00:00Z")
-    component("restless", RESTLESS, LIGHT)
+    component("restless", RESTLESS)
     component(
         "stray",
         '<form id="f" action="/go"></form><script>onload = () => f.submit()</script>',
@@ -98,20 +99,18 @@ def test_everything_is_photographed_and_judged_and_then_one_state_again(project,
     project.configure(
         '[tool.hermetic]\napp = "app:app"\n' + SETTINGS.replace('"/static', '"static')
     )
-    done = project.hermetic(*shots["restless"]["command"].split()[1:], "--browser", browser())
+    done = project.hermetic(*shots["restless"]["command"].split()[1:], "--browser", chromium.find())
     assert done.status == 0, done.output
     assert "ok     .hermetic/shots/restless/plain-light.png" in done.stdout
     assert (folder / "restless/plain-light.png").read_bytes() == first
-    assert set(folder.rglob("*.png")) == {mine, folder / "restless/plain-light.png"}
+    dark = folder / "restless/plain-dark.png"
+    assert set(folder.rglob("*.png")) == {mine, dark, folder / "restless/plain-light.png"}
+    with Image.open(dark) as image:
+        assert image.convert("RGB").getpixel((0, 0)) == (0, 0, 0)
 
 
-def browser():
-    from hermetic.browser import chromium
-
-    return chromium.find()
-
-
-def test_a_route_needs_no_database_and_each_theme_is_its_own(project, component):
+@pytest.mark.in_full
+def test_a_route_needs_no_database(project, component):
     project.configure('[tool.hermetic]\napp = "app:app"')
     done = project.hermetic("shot", "/new")
     assert done.status == 0, done.output
@@ -186,7 +185,7 @@ def test_users_text_stays_text():
     text = '<script>alert("x")</script> | [a](b) ```'
     state = State(text, Path(), "a", title=text, note=f"{text}\n# Heading")
     error = HermeticError("X_SHOT_MISSING", f"{text}\n```\n{text}", text)
-    pictures = [Picture(text, "light", f"{text}.png", text, state, b"png", [error], [text])]
+    pictures = [Picture(text, "light", f"{text}.png", text, state, True, b"png", [error], [text])]
     assert "<script>alert" not in gallery.page(pictures, [error], text)
     outside = "".join(gallery.index(pictures, [error]).split("\n```")[::2])
     assert not any(markup in outside for markup in ("<script>", "[a](b)", "\n# Heading", " | [a"))

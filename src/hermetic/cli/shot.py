@@ -4,6 +4,7 @@ import argparse
 import os
 import signal
 from pathlib import Path
+from textwrap import indent
 
 from hermetic.cli.result import Result, project
 from hermetic.errors import HermeticError
@@ -49,7 +50,7 @@ def run(options: argparse.Namespace) -> Result:
     for picture in taken:
         path = os.path.relpath(folder / picture.path, here)
         lines.append(f"{'FAILED' if picture.findings else 'ok':6} {path}")
-        lines += (f"       note: {note}" for note in picture.notes)
+        lines += (indent(f"note: {note}", " " * 7) for note in picture.notes)
     lines += [gallery.counts(taken), f"gallery: {os.path.relpath(folder / album.GALLERY, here)}"]
     errors = [
         *others,

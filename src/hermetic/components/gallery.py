@@ -103,7 +103,8 @@ def page(pictures: list[Picture], others: list[HermeticError], project: str) -> 
         _tag("h1", project, _chip(verdict, bad=bool(failed or others))),
         _tag("p", counts(pictures), class_="dim"),
         _tag("nav", *links),
-        (failed and _tag("label", _tag("input", type="checkbox", id="failed"), "Only failed")) or "",
+        (failed and _tag("label", _tag("input", type="checkbox", id="failed"), "Only failed"))
+        or "",
         *(_tag("pre", error, class_="bad") for error in others),
         *(
             _tag("section", _tag("h2", name, id=f"c{n}"), _tag("div", *map(_card, states)))

@@ -35,6 +35,8 @@ class Picture:
     command: str
     """Takes it again."""
     state: State | None = None
+    audited: bool = False
+    """Only a state's first picture is."""
     png: bytes = b""
     faults: list[HermeticError] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -90,6 +92,8 @@ def plan(library: Library, wish: Wish) -> list[Picture]:
     if not (pictures := [each for each in pictures if wish.theme in (None, each.theme)]):
         cause = f"no state that was asked for has the {wish.theme} theme"
         raise HermeticError("X_SHOT_MISSING", cause, "leave --theme out")
+    for first in {each.command: each for each in reversed(pictures)}.values():
+        first.audited = True
     return pictures
 
 

@@ -1,6 +1,7 @@
 """`hermetic shot`: take each planned picture on a sandbox of its own."""
 
 import shutil
+from base64 import b64decode
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import groupby
@@ -27,9 +28,14 @@ if TYPE_CHECKING:
 
 LONGEST = 16_000
 """Pixels on a side. A picture is cut there."""
-# A picture is then drawn in one way, whatever was drawn before it.
-_ARGUMENTS = ("--disable-partial-raster", "--disable-lcd-text", "--font-render-hinting=none")
-_FORGET = "if (window === top && origin !== 'null') { sessionStorage.clear(); name = '' }"
+# A picture is then drawn in one way, whatever was drawn before it. The last one saves time.
+_ARGUMENTS = (
+    "--disable-partial-raster",
+    "--disable-lcd-text",
+    "--font-render-hinting=none",
+    "--in-process-gpu",
+)
+_STORES = "cookies,indexeddb,cache_storage,file_systems"
 
 
 def run(
@@ -39,7 +45,8 @@ def run(
     (album := Album(config.root)).clear()
     planned = pictures.plan(library := Library(config), wish)
     album.begin(planned)
-    program, others = _find(browser), []
+    program = _find(browser)
+    others: list[HermeticError] = []
     try:
         with host.open(config) as sandbox:
             chromium.of(sandbox).launch_options = {"executable_path": program, "args": _ARGUMENTS}
@@ -80,23 +87,20 @@ def _components(
                     context = chromium.of(sandbox).context(
                         timezone_id=zone, service_workers="block"
                     )
-                    context.add_init_script(_FORGET)
+                    context.add_init_script(asset("forget.js"))
                     stage = Stage(sandbox, library, context.new_page())
                     session = context.new_cdp_session(stage.page)
-                # The last state must not be running when its storage is cleared.
-                stage.page.goto("about:blank")
                 session.send(
-                    "Storage.clearDataForOrigin", {"origin": ORIGIN, "storageTypes": "all"}
+                    "Storage.clearDataForOrigin", {"origin": ORIGIN, "storageTypes": _STORES}
                 )
                 _dress(stage.watch, picture)
                 try:
                     stage.show(picture.state, picture.theme)
-                    _photograph(stage.watch, session, picture, shell.HOST)
+                    _photograph(stage.watch, session, picture)
                 finally:
                     picture.faults += stage.watch.take()
             if stage and not picture.png:
-                if chromium.of(sandbox).alive():
-                    stage.page.context.close()
+                chromium.of(sandbox).dismiss(stage.page.context)
                 stage = None
 
 
@@ -113,7 +117,7 @@ def _routes(
             with _taking(sandbox, picture), visitor.visiting(picture.name) as (watch, go):
                 _dress(watch, picture)
                 picture.notes += go()
-                _photograph(watch, watch.page.context.new_cdp_session(watch.page), picture, None)
+                _photograph(watch, watch.page.context.new_cdp_session(watch.page), picture)
                 picture.faults += watch.take()
 
 
@@ -141,11 +145,11 @@ def _dress(watch: Watch, picture: Picture) -> None:
     watch.page.emulate_media(color_scheme="dark" if picture.theme == "dark" else "light")
 
 
-def _photograph(watch: Watch, session: "CDPSession", picture: Picture, crop: str | None) -> None:
+def _photograph(watch: Watch, session: "CDPSession", picture: Picture) -> None:
     from hermetic.browser.accessibility.reading import Reading
 
     page = watch.page
-    frame = page.evaluate(asset("frame.js"), crop)
+    frame = page.evaluate(asset("frame.js"), picture.state and shell.HOST)
     box = frame["box"]
     if max(box["width"], box["height"]) > LONGEST:
         picture.notes.append(f"is cut at {LONGEST} pixels")
@@ -154,8 +158,11 @@ def _photograph(watch: Watch, session: "CDPSession", picture: Picture, crop: str
         picture.notes.append(f"overflows its viewport by {frame['overflow']} pixels")
     if frame["empty"]:
         picture.notes.append("shows nothing")
-    picture.png = page.screenshot(clip=box, full_page=True, animations="disabled", caret="hide")
-    picture.notes += [f"accessibility: {each}" for each in Reading(page, []).findings(session)]
+    # Playwright's own screenshot takes several more round trips and frames.
+    asked = {"clip": box | {"scale": 1}, "captureBeyondViewport": frame["beyond"]}
+    picture.png = b64decode(session.send("Page.captureScreenshot", asked)["data"])
+    if picture.audited:
+        picture.notes += [f"accessibility: {each}" for each in Reading(page, []).findings(session)]
     picture.notes += watch.notes
 
 

@@ -1,7 +1,6 @@
 """A page that shows one state at a time, and answers its requests."""
 
 from contextlib import closing
-from functools import cached_property
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,7 +15,7 @@ from hermetic.errors import HermeticError
 from hermetic.sandbox import Sandbox
 
 if TYPE_CHECKING:
-    from playwright.sync_api import Page, Route, WebSocketRoute
+    from playwright.sync_api import Frame, Page, Route, WebSocketRoute
 
 _ASSETS = ("script", "stylesheet", "image", "font", "media", "manifest", "texttrack")
 _APP_SECONDS = 30
@@ -29,6 +28,8 @@ class Stage:
         self._stubs: tuple[Stub, ...] = ()
         self._document: str | None = None
         self._fetched: dict[str, tuple[int, str, bytes]] = {}
+        self._arriving: State | None = None
+        page.on("framenavigated", self._arrived)
         page.route("**/*", self._answer)
         page.route_web_socket("**/*", self._talk)
 
@@ -39,13 +40,19 @@ class Stage:
             self._sandbox.controls.clock.set(state.instant)
         self.watch.begin(str(state), state.expected_errors)
         self._document = shell.document(self._sandbox, self._library, state, theme)
-        self._stubs = state.stubs
+        self._stubs, self._arriving = state.stubs, state
         # An address of its own, since the audit tells findings apart by theirs.
         self.page.goto(f"{ORIGIN}/{quote(state.component, '')}")
         self.watch.settle(state.timers)
         if not self.page.evaluate("(host) => !!document.querySelector(host)", shell.HOST):
             cause = f"{state} is not in the page: it was removed, or the page was left"
             raise HermeticError("X_TEST_ISLAND_NO_MOUNT", cause, "keep its scripts within it")
+
+    def _arrived(self, frame: "Frame") -> None:
+        """What the last state did as it was left is not this one's fault."""
+        if self._arriving and frame is self.page.main_frame:
+            self.watch.begin(str(self._arriving), self._arriving.expected_errors)
+            self._arriving = None
 
     def _stub(self, method: str, url: str) -> Stub | None:
         return next((stub for stub in self._stubs if stub.answers(method, url)), None)
@@ -65,9 +72,11 @@ class Stage:
             else:
                 route.fulfill(status=stub.status, headers=stub.headers, body=stub.body)
         elif request.resource_type not in _ASSETS or request.method != "GET":
-            self._unstubbed(request.method, url)
-            # 204 leaves the page where it is, as an aborted navigation would not.
-            route.fulfill(status=204) if request.is_navigation_request() else route.abort()
+            self._unstubbed(request.method, url, html="hx-request" in request.headers)
+            if request.is_navigation_request():
+                route.fulfill(status=204)  # It leaves the page where it is.
+            else:
+                self.watch.held.add(request)  # A failure would bring errors of its own.
         elif address == url:
             route.fallback()  # Another host's, which the seal mocks or refuses.
         elif file := self._file(unquote(urlsplit(url).path)):
@@ -84,28 +93,22 @@ class Stage:
         elif stub.kind != "pending":
             socket.send(stub.body)
 
-    def _unstubbed(self, method: str, url: str) -> None:
-        self.watch.excused.add(url)
+    def _unstubbed(self, method: str, url: str, *, html: bool = False) -> None:
         address = stubs.address(url)
-        stub = f'request = "{method} {address.partition("?")[0]}"\njson = {{}}'
+        stub = f'request = "{method} {address.partition("?")[0]}"\n'
+        stub += 'html = ""' if html else "json = {}"
         self.watch.fault(
             "X_TEST_ISLAND_REQUEST_UNSTUBBED",
             f"sent {method} {address}, which no stub answers",
             f"after that state, write\n[[states.stubs]]\n{stub}",
         )
 
-    @cached_property
-    def _folders(self) -> set[Path]:
-        named = [*self._library.styles, *self._library.scripts]
-        return {asset.parent.resolve() for asset in named if isinstance(asset, Path)}
-
     def _file(self, path: str) -> Path | None:
-        """A configured file, or one that it may refer to: beside it, or beside its folder."""
-        if not path.startswith(shell.FILES) or "\0" in path:
+        """A configured style or script, or a font, image or module that one refers to."""
+        parts = path.removeprefix(shell.FILES).split("/")
+        if not path.startswith(shell.FILES) or ".." in parts or "\0" in path:
             return None
-        file = (self._library.root / path.removeprefix(shell.FILES)).resolve()
-        near = any(file.is_relative_to(folder.parent) for folder in self._folders)
-        return file if near and file.is_file() else None
+        return file if (file := self._library.root.joinpath(*parts)).is_file() else None
 
     def _from_app(self, address: str) -> tuple[int, str, bytes]:
         """The app's server starts only once a component needs a file of it."""

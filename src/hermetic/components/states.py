@@ -70,7 +70,8 @@ def read(path: Path, component: str, template: Path) -> list[State]:
         raise top.invalid("states", "is empty", f"write\n{EXAMPLE}", "X_TEST_ISLAND_STATES_EMPTY")
     found: dict[str, State] = {}
     for entry in entries:
-        slug = _slug(entry.only("slug", "title", "note", *_SHARED))
+        entry.only("slug", "title", "note", *_SHARED)
+        slug = _slug(entry)
         if slug in found:
             code = "X_TEST_ISLAND_STATE_DUPLICATE"
             raise entry.invalid("slug", f'is "{slug}" again', "give each state its own", code)

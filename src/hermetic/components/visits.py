@@ -1,7 +1,7 @@
 """A route of the real app in the browser, on seeded rows and as an actor if that is wanted."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
@@ -51,8 +51,6 @@ class Visitor:
     @contextmanager
     def visiting(self, route: str) -> Iterator[tuple[Watch, Callable[[], list[str]]]]:
         """A blank page, and the function that takes it to the route and returns its notes."""
-        from playwright.sync_api import Error
-
         with ExitStack() as stack:
             path = self._filled(route, stack)
             context = chromium.of(self._sandbox).context(service_workers="block")
@@ -63,8 +61,7 @@ class Visitor:
                 watch.begin(route)
                 yield watch, lambda: self._go(watch, path)
             finally:
-                with suppress(Error):  # The browser has died.
-                    context.close()
+                chromium.of(self._sandbox).dismiss(context)
                 self._served.report()
 
     def _filled(self, route: str, stack: ExitStack) -> str:
@@ -89,7 +86,7 @@ class Visitor:
         return message.path + (mark + query or f"?{message.query}".rstrip("?"))
 
     def _sign_in(self, context: "BrowserContext", given: Mapping[str, str]) -> None:
-        url, headers = self._served.url, {name.lower(): each for name, each in given.items()}
+        url, headers = self._served.url, {n.lower(): wire.header(to) for n, to in given.items()}
         cookies = jar.parse(headers.pop("cookie", ""))
         context.add_cookies([{"name": n, "value": v, "url": url} for n, v in cookies.items()])
         chromium.of(self._sandbox).ties[context].additions.headers[urlsplit(url).netloc] = headers

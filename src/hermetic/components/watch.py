@@ -1,5 +1,6 @@
 """A page whose timers are in our hands, and what goes wrong in it."""
 
+import json
 from contextlib import suppress
 from importlib import resources
 from typing import TYPE_CHECKING
@@ -38,7 +39,7 @@ class Watch:
         self.held: set[Request] = set()
         """Never to be answered."""
         self.excused: set[str] = set()
-        """Addresses whose failure to load is meant, or is reported already."""
+        """Addresses whose failure to load is meant."""
         self._open: set[Request] = set()
         self._requests = 0
 
@@ -99,7 +100,9 @@ class Watch:
 
     def _erred(self, verb: str, text: str) -> None:
         if not any(expected in f"{verb} {text}" for expected in self._expected):
-            fix = (
-                'mend it; if a state is meant to, give that expected_errors = ["part of the text"]'
-            )
-            self.fault("X_TEST_ISLAND_ERROR", f"{verb} {text}", fix)
+            lines = [line for line in text.splitlines() if "(<anonymous>:" not in line] or [""]
+            fix = "mend it"
+            if not self.subject.startswith("/"):
+                meant = json.dumps([lines[0][:60]], ensure_ascii=False)
+                fix += f", or if it is meant, give that state expected_errors = {meant}"
+            self.fault("X_TEST_ISLAND_ERROR", "\n".join([f"{verb} {lines[0]}", *lines[1:4]]), fix)
