@@ -20,6 +20,7 @@ def test_starlette_channels_of_postgres_and_tables(project):
     project.schema(SCHEMA, top='app = "board:app"')
     project.plugins("asyncio")
     copy(project, "asgi")
+    # test_database.py comes first and alters a table, which ends the listener of the lifespan.
     run = project.pytest(*OPTIONS).expect(passed=37, failed=1, errors=1)
     assert "test_a_failure_with_subscriptions_open - assert" in run.stdout
     assert "test_a_crash_that_nobody_read - ZeroDivisionError" in run.stdout
@@ -47,6 +48,7 @@ def test_tables_on_two_workers(project, major):
 @pytest.mark.in_full
 def test_a_server_that_cannot_decode_still_notifies(project):
     project.own_templates()
+    project.plugins("asyncio")
     project.schema(SCHEMA, top='app = "board:app"')
     copy(project, "asgi")
     project.write(

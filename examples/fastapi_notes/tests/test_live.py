@@ -5,8 +5,6 @@ import pytest
 
 from notes.accounts import open_account
 
-pytestmark = pytest.mark.live
-
 
 @pytest.fixture
 def feed(subscribe, db, acme, write_note):
@@ -26,12 +24,14 @@ def test_a_new_note_follows_the_snapshot(feed, acme, write_note):
     assert [(patch.kind, patch.row) for patch in feed.patches()] == [("insert", note)]
 
 
+@pytest.mark.live
 def test_another_orgs_note_is_never_delivered(feed, write_note):
     write_note(open_account("Globex", "owner@globex.test"), "Secret")
 
     assert feed.patches() == []
 
 
+@pytest.mark.live
 def test_a_cut_link_resumes_with_what_was_missed(feed, network, acme, write_note):
     network.drop()
     write_note(acme, "Missed")

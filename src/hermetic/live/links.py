@@ -1,15 +1,17 @@
 """One lasting connection to the app in this process. All that is used of `App`'s insides is here."""
 
 import asyncio
-import ctypes
 import threading
 from collections.abc import Callable, Iterable
+from contextlib import ExitStack, suppress
 from contextvars import ContextVar, copy_context
+from itertools import takewhile
 from typing import Any
 
 from hermetic.api import asgi, frameworks, wire, wsgi
-from hermetic.api.app import App
+from hermetic.api.app import App, _apps
 from hermetic.database import observer
+from hermetic.errors import HermeticError
 from hermetic.live import timers
 
 _tasks: ContextVar[set[asyncio.Task[Any]] | None] = ContextVar("tasks", default=None)
@@ -123,26 +125,18 @@ class AsgiLink(Link):
 
 class WsgiLink(Link):
     def open(self, message: wire.Message, subprotocols: list[str] | None) -> None:
-        self._lock, self._is_waiting = threading.Lock(), False
         self._thread = threading.Thread(
             target=copy_context().run, args=(self._serve, message), name="stream", daemon=True
         )
         self._thread.start()
 
     def leave(self, *, abruptly: bool) -> None:
-        """A server would notice at the next chunk, which may never come. Python cannot end a
-        thread's wait, but it can see that nothing save the view's clean-up runs after it."""
-        with self._lock:
-            self._is_left = True
-            if self._is_waiting:
-                ctypes.pythonapi.PyThreadState_SetAsyncExc(
-                    ctypes.c_ulong(self._thread.ident or 0), ctypes.py_object(GeneratorExit)
-                )
-        timers.wake(self._thread)
+        """As under a server, the stream ends at its next chunk. Here a sleep ends it too."""
+        self._is_left = True
+        timers.dismiss(self._thread)
 
     def stop(self) -> None:
-        """A wait that is made of short ones, as psycopg's is, ends after the next of them."""
-        self.ended.wait(asgi.PATIENCE / 5)
+        """Python has no safe way to end a thread's wait."""
 
     def _serve(self, message: wire.Message) -> None:
         def start(status: str, headers: Any, exc_info: object = None) -> Callable[[bytes], None]:
@@ -150,32 +144,33 @@ class WsgiLink(Link):
             return self._on_body
 
         self._serve_here()
-        body: Any = ()
         failure = None
         try:
-            try:
-                self._is_waiting = True
-                for chunk in (body := self._app._app(wsgi.environ(message), start)):
-                    if self._is_left:
-                        break
+            with ExitStack() as stack:
+                stack.callback(self._app.framework.release)
+                body = self._app._app(wsgi.environ(message), start)
+                stack.callback(getattr(body, "close", tuple))
+                for chunk in takewhile(lambda _: not self._is_left, body):
                     self._on_body(chunk)
-            finally:
-                with self._lock:
-                    self._is_waiting = False
         except BaseException as error:
             failure = error
-        try:
-            getattr(body, "close", tuple)()
-            self._app.framework.release()
-        finally:
-            self._finish(failure)
-            self.ended.set()
+        self._finish(failure)
+        self.ended.set()
 
 
 def link(
     app: App, on_body: Callable[[Any], None], errors: list[BaseException]
 ) -> AsgiLink | WsgiLink:
     return (AsgiLink if app._is_asgi else WsgiLink)(app, on_body, errors)
+
+
+def restart(app: App) -> None:
+    """Run its lifespan again. Its shutdown may well fail, on connections that are dead."""
+    __tracebackhide__ = True
+    with suppress(HermeticError):
+        app.close()
+    _apps[app.sandbox] = app
+    app.start()
 
 
 def _marking(ours: set[asyncio.Task[Any]], factory: Any) -> Callable[..., asyncio.Task[Any]]:

@@ -6,11 +6,13 @@ import threading
 import time
 from functools import cache
 from typing import Any, NamedTuple
+from weakref import WeakSet
 
 from hermetic import callsite
 from hermetic.hooks import around
 
 _skipped = 0.0
+_dismissed: WeakSet[threading.Thread] = WeakSet()
 _naps: dict[threading.Thread, tuple[float, threading.Event]] = {}
 
 
@@ -44,7 +46,9 @@ def skip_to(due: float, loop: asyncio.AbstractEventLoop | None) -> None:
             alarm.set()
 
 
-def wake(thread: threading.Thread) -> None:
+def dismiss(thread: threading.Thread) -> None:
+    """Its sleep, or its next one, raises as a closed generator does."""
+    _dismissed.add(thread)
     if nap := _naps.get(thread):
         nap[1].set()
 
@@ -68,9 +72,12 @@ def install() -> None:
             return
         try:
             _naps[thread] = now() + seconds, (alarm := threading.Event())
-            alarm.wait(seconds)
+            alarm.wait(0 if thread in _dismissed else seconds)
         finally:
             _naps.pop(thread, None)
+        if thread in _dismissed:
+            _dismissed.remove(thread)
+            raise GeneratorExit
 
     for module in list(sys.modules.values()):
         names = vars(module) if type(module) is type(sys) else {}

@@ -1,5 +1,6 @@
 """The `subscribe` fixture."""
 
+import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,19 @@ from hermetic.plugin.fixtures import SANDBOX
 
 if TYPE_CHECKING:
     from hermetic.live.handle import Subscribe
+
+_DEAF = pytest.StashKey[bool]()
+
+
+def pytest_collection_finish(session: pytest.Session) -> None:
+    """Cloning the database anew ends the connection on which a running app listens."""
+
+    def note() -> None:
+        if sandbox in getattr(sys.modules.get("hermetic.api.app"), "_apps", ()):
+            session.config.stash[_DEAF] = True
+
+    if sandbox := session.config.stash.get(SANDBOX, None):
+        sandbox.on_new_schema.append(note)
 
 
 @pytest.fixture
@@ -21,8 +35,15 @@ def subscribe(
     from hermetic.live.hub import Hub
 
     hub = Hub(pytestconfig.stash[SANDBOX])
-    yield Subscribe(hub)
-    hub.close()
+    try:
+        if pytestconfig.stash.get(_DEAF, False):
+            from hermetic.live import links
+
+            pytestconfig.stash[_DEAF] = False
+            links.restart(hub.app())
+        yield Subscribe(hub)
+    finally:
+        hub.close()
 
 
 @pytest.fixture(scope="session")
