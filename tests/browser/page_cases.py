@@ -76,6 +76,8 @@ def test_a_form_tabs_and_a_new_build(page, db, deploy, request):
     tab.goto("/")
     assert [each.inner_text("#build") for each in (page, tab)] == ["1", "2"]
     assert tab.evaluate("early") == 1
+    assert tab.evaluate("!matchMedia('(prefers-reduced-motion)').matches")
+    assert tab.evaluate("!!document.createElement('canvas').getContext('webgl')")
     first, second = page.evaluate(DRAW), tab.evaluate(DRAW)
     assert len({*first, *second}) == 6
     assert re.fullmatch(r"[\da-f]{8}-[\da-f]{4}-4[\da-f]{3}-a[\da-f]{3}-[\da-f]{12}", first[2])
@@ -229,11 +231,9 @@ class TestFails:
 
     def test_a_crashed_page(self, page):
         page.goto("/")
-        for child in the_browser()[0].children(True):
-            if "--type=renderer" in " ".join(child.cmdline()):
-                child.kill()
-        page.goto("/")
-        page.title()
+        with page.expect_event("crash"), pytest.raises(Error):
+            page.goto("chrome://crash")
+        page.evaluate("1")
 
     def test_a_dead_browser(self, page):
         the_browser()[0].kill()

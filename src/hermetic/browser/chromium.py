@@ -9,6 +9,7 @@ from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from weakref import WeakSet
 
 from hermetic.determinism.shared import SEED
 from hermetic.errors import HermeticError, tail
@@ -18,6 +19,7 @@ from hermetic.sandbox import Sandbox
 if TYPE_CHECKING:
     from playwright.sync_api import Browser, BrowserContext, Page, Playwright
 
+    from hermetic.browser.relay import Relay
     from hermetic.browser.ties import Ties
 
 INSTALL = "python -m playwright install --with-deps chromium  # or: apt-get install chromium"
@@ -47,8 +49,10 @@ _ARGUMENTS = (
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
     # It meets only our mocks' certificates. Those of allowed hosts are checked by the relay.
     "--ignore-certificate-errors",
-    "--disable-gpu",
+    # Drawing in software and in the browser's own process is cheapest, as is a window at rest.
+    *("--disable-gpu", "--in-process-gpu", "--force-prefers-reduced-motion"),
 )
+_DEFAULTS: dict[str, Any] = {"timezone_id": "UTC", "locale": "en-US", "ignore_https_errors": True}
 _LAUNCH_MILLISECONDS, _ATTEMPTS = 25_000, 2
 _browsers: "dict[Sandbox, Chromium]" = {}
 
@@ -92,6 +96,9 @@ class Chromium:
         self.opener: Callable[..., BrowserContext] = self.context
         """What the browser's own `new_context` and `new_page` call."""
         self._browser: Browser | None = None
+        self._spare: Callable[[], tuple[Ties, Page] | None] | None = None
+        self._last_asked: object = None
+        self._relays: WeakSet[Relay] = WeakSet()
         self._following = False
         from hermetic.browser import turns
 
@@ -118,18 +125,57 @@ class Chromium:
     def context(self, **options: Any) -> "BrowserContext":
         """Sealed and on the sandbox's clock. It takes Playwright's options, other than `proxy`."""
         __tracebackhide__ = True
+        return self._tie(self._untied(options), options)
+
+    def page(self, prepare: "Callable[[BrowserContext], object]", **options: Any) -> "Page":
+        """In a new context, which is first given to `prepare`.
+
+        Opening a window is half of a short test. So once the same options have come twice in a
+        row, the next is opened while this one is in use.
+        """
+        __tracebackhide__ = True
+        from hermetic.browser import turns
+
+        def open_one(*, patiently: bool = True) -> "tuple[Ties, Page]":
+            ties = self._untied(options, patiently=patiently)
+            prepare(ties.context)
+            return ties, ties.context.new_page()
+
+        spare, self._spare = self._spare and self._spare(), None
+        again, self._last_asked = self._last_asked == (prepare, options), (prepare, options)
+        if spare and not (again and _answers(spare[1])):
+            spare[0].relay.close()
+            self.dismiss(spare[0].context)
+            spare = None
+        ties, page = spare or open_one()
+        self._tie(ties, options)
+        if again and self.launch_options.get("headless", not os.environ.get("PWDEBUG")):
+            self._spare = turns.meanwhile(self.playwright, lambda: open_one(patiently=False))
+        return page
+
+    def _untied(self, options: dict[str, Any], *, patiently: bool = True) -> "Ties":
+        """`patiently` launches another browser if this one turns out to be dead."""
+        __tracebackhide__ = True
         from hermetic.browser.ties import Ties
 
         ties = Ties(self.sandbox, options.get("base_url") or "")
-        options = {"timezone_id": "UTC", "locale": "en-US", "ignore_https_errors": True} | options
+        options = _DEFAULTS | options
         options["proxy"] = {"server": ties.relay.url, "bypass": "<-loopback>"}
+        self._relays.add(ties.relay)
+        browser = self.browser if patiently else self._browser
+        assert browser
         try:
-            context = self._open(options)
-        except BaseException:
-            ties.relay.close()
-            raise
-        seed = self.sandbox.controls.shared.cells[SEED] + len(self.ties)
-        ties.tie(context, seed, offline=bool(options.get("offline")))
+            ties.context = type(browser).new_context(browser, **options)
+        except Exception:
+            if not patiently or self.alive():
+                ties.relay.close()
+                raise
+            ties.context = type(browser).new_context(self.browser, **options)
+        return ties
+
+    def _tie(self, ties: "Ties", options: dict[str, Any]) -> "BrowserContext":
+        context, seed = ties.context, self.sandbox.controls.shared.cells[SEED] + len(self.ties)
+        ties.tie(seed, offline=bool(options.get("offline")))
         self.ties[context] = ties
         context.on("close", lambda _: self._forget(context))
         return context
@@ -164,24 +210,15 @@ class Chromium:
         if os.getpid() == self._process:
             del _browsers[self.sandbox]
             turns.before_a_call.remove(self._follow)
-            for context in list(self.ties):
-                self._forget(context)
+            self.ties.clear()
+            for relay in list(self._relays):
+                relay.close()
             _stop(self.playwright)
 
     def _new_page(self, **options: Any) -> "Page":
         page = self.opener(**options).new_page()
         vars(page)["close"] = lambda **_: self.dismiss(page.context)
         return page
-
-    def _open(self, options: dict[str, Any]) -> "BrowserContext":
-        __tracebackhide__ = True
-        browser = self.browser
-        try:
-            return type(browser).new_context(browser, **options)
-        except Exception:
-            if self.alive():
-                raise
-        return type(browser).new_context(self.browser, **options)
 
     def _follow(self) -> None:
         """From another thread, it is left to the next call to Playwright."""
@@ -202,7 +239,7 @@ class Chromium:
 
         for context in list(self.ties):
             self._forget(context)
-        self._browser = None
+        self._browser = self._spare = None
         if turns.driver_is_gone(self.playwright):
             _stop(self.playwright)
             self.playwright = _start()
@@ -226,6 +263,12 @@ class Chromium:
         raise HermeticError(
             "X_CDP_LAUNCH_FAILED", "\n".join([f"{program} did not start", *reasons]), fix
         )
+
+
+def _answers(page: "Page") -> bool:
+    with suppress(Exception):  # It may have died since it was opened.
+        return bool(page.evaluate("true"))
+    return False
 
 
 def _reason(message: str) -> str:

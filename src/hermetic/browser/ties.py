@@ -25,11 +25,11 @@ class Ties:
         self.additions = Additions(lambda: _seconds(self._cells[DIAL]), self._script)
         self.relay = Relay(sandbox.gate, self.additions)
 
-    def tie(self, context: BrowserContext, seed: int, *, offline: bool) -> None:
-        self.context, self._seed, self._dial = context, seed % (1 << 31), self._cells[DIAL]
+    def tie(self, seed: int, *, offline: bool) -> None:
+        self._seed, self._dial = seed % (1 << 31), self._cells[DIAL]
         self._offline = self._unplugged = offline
-        vars(context)["set_offline"] = self._unplug
-        context.add_init_script(self._script())
+        vars(self.context)["set_offline"] = self._unplug
+        self._tell_everyone()
 
     def follow(self) -> None:
         """Catch up with the clock and the network."""

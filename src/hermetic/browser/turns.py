@@ -7,14 +7,17 @@ asyncio every other loop. For the same reason it could not be called from an asy
 import asyncio
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache, wraps
 from operator import attrgetter
 from types import FunctionType
-from typing import Any
+from typing import Any, TypeVar
 
+from playwright._impl._greenlets import EventGreenlet
 from playwright._impl._sync_base import EventContextManager, EventInfo, SyncBase
 
+T = TypeVar("T")
+_PATIENCE = 5
 before_a_call: list[Callable[[], None]] = []
 
 
@@ -36,6 +39,28 @@ def turn(loop: asyncio.AbstractEventLoop | None) -> Iterator[None]:
         sys.set_asyncgen_hooks(*hooks)
         if own and task:
             asyncio._enter_task(own, task)
+
+
+def meanwhile(api: SyncBase, work: Callable[[], T]) -> Callable[[], T | None]:
+    """Do `work` during other calls to Playwright. What it returns waits for the result.
+
+    That is None if the work failed or hangs, as a call does whose page dies while it opens.
+    """
+    done: asyncio.Future[T | None] = api._loop.create_future()
+
+    def run() -> None:
+        result = None
+        with suppress(Exception):
+            result = work()
+        done.set_result(result)
+
+    def wait() -> T | None:
+        with turn(api._loop), suppress(Exception):
+            api._sync(asyncio.wait([done], timeout=_PATIENCE))
+        return done.result() if done.done() else None
+
+    api._loop.call_soon(lambda: EventGreenlet(run).switch())
+    return wait
 
 
 def driver_is_gone(api: SyncBase) -> bool:
@@ -61,9 +86,10 @@ def _in_turn(method: Callable[..., Any], loop_at: str) -> Callable[..., Any]:
     @wraps(method)
     def call(self: object, /, *args: Any, **keywords: Any) -> Any:
         __tracebackhide__ = True
-        for listener in before_a_call:
-            listener()
-        with turn(loop_of(self)):
+        if (loop := loop_of(self)) is not asyncio._get_running_loop():
+            for listener in before_a_call:
+                listener()
+        with turn(loop):
             return method(self, *args, **keywords)
 
     return call

@@ -29,14 +29,25 @@ class Visit:
     def context(self, **options: Any) -> BrowserContext:
         __tracebackhide__ = True
         context = self.chromium.context(**self.options | options)
+        if self.traced:
+            trace(context)
+        self._take(context)
+        return context
+
+    def page(self) -> Page:
+        """In a context of its own."""
+        __tracebackhide__ = True
+        page = self.chromium.page(trace if self.traced else id, **self.options)
+        self._take(page.context)
+        self._watch(page)
+        return page
+
+    def _take(self, context: BrowserContext) -> None:
         self.contexts.append(context)
         for listener in self.on_context:
             listener(context)
         context.on("page", self._watch)
         context.on("weberror", self._note)
-        if self.traced:
-            trace(context)
-        return context
 
     def crash(self) -> HermeticError | None:
         if self.contexts and not self.chromium.alive():

@@ -79,7 +79,9 @@ def _hermetic_visit(
     with closing(Visit(_hermetic_browser, app, options, traced=traced)) as item.stash[VISIT]:
         visit = item.stash[VISIT]
         with accessibility.auditing(item) as audit:
-            visit.on_context.append(lambda context: audit.watch(context.browser))
+            for context in _hermetic_browser.ties:  # Those of wider fixtures.
+                audit._watch_context(context)
+            visit.on_context.append(audit._watch_context)
             yield visit
     del item.stash[VISIT]
 

@@ -20,4 +20,4 @@ def page(request: pytest.FixtureRequest, _hermetic_visit: "Visit") -> "Page":
     if request.config.pluginmanager.has_plugin(THEIRS):
         context: BrowserContext = request.getfixturevalue("context")
         return context.new_page()
-    return _hermetic_visit.context().new_page()
+    return _hermetic_visit.page()
