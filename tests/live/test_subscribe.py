@@ -63,4 +63,4 @@ def test_a_server_that_cannot_decode_still_notifies(project):
     )
     with stand_in.running() as server:
         chosen = ("test_refused.py", "test_routes.py::test_a_leak_is_seen_whichever_way_it_goes")
-        project.pytest(*chosen, TEST_DATABASE_URL=server.url()).expect(passed=7)
+        project.pytest(*OPTIONS, *chosen, TEST_DATABASE_URL=server.url()).expect(passed=7)
