@@ -28,6 +28,14 @@ styles = ["/static/app.css"]
 scripts = ["assets/cart.js"]
 routes = ["/notes/{note_id}", "/old", "/broken", "/note/{id}"]
 """
+SEEDS = """
+import hermetic
+
+@hermetic.seed("demo")
+def demo(s):
+    s.create("notes", id=7, user_id=s.create("users", "ann").id)
+    s.create("users", "bo")
+"""
 RESTLESS = """
 <style>@keyframes spin { to { rotate: 1turn } } #dice { width: 600px; animation: spin 1s infinite }</style>
 <label>Name <input autofocus></label><p id="dice"></p>{{ range(10000) | random }}
@@ -123,6 +131,21 @@ def test_a_route_needs_no_database(project, component):
 
 
 @pytest.mark.in_full
+def test_a_route_on_a_named_seed_as_one_of_its_rows(project, component):
+    project.schema(SCHEMA, top='app = "app:app"')
+    project.write("exercise.py", EXERCISE)
+    project.write("seeds.py", SEEDS)
+    arguments = ("shot", "/notes/7", "--theme", "light", "--rows", "demo", "--as")
+    done = project.hermetic(*arguments, "ann")
+    assert done.status == 0, done.output
+    (path,) = project.root.glob(".hermetic/shots/_routes/*/actor-light.png")
+    assert colour(path) == (0, 0, 255)
+    assert (
+        "answered 404" in project.hermetic(*arguments, "bo").refused("X_SHOT_ROUTE_FAILED").stderr
+    )
+
+
+@pytest.mark.in_full
 def test_what_stops_the_whole_run_leaves_a_red_verdict(project, component):
     project.configure('[tool.hermetic]\napp = "app:app"')
     project.hermetic("shot", "/new", "--seeded").refused("X_SHOT_ROUTE_FAILED")
@@ -157,7 +180,7 @@ def test_without_a_browser_nothing_boots_and_no_old_picture_stands_in(
 
 
 @pytest.mark.parametrize(
-    "words", ["", "cart", "/ --all", "--all --state a", "--component a --actor"]
+    "words", ["", "cart", "/ --all", "--all --state a", "/ --as a", "--component a --actor"]
 )
 def test_bad_usage(shot, words):
     assert shot(*words.split()) == (2, ["X_USAGE"])

@@ -17,8 +17,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     what.add_argument("--all", action="store_true", help="every component and configured route")
     parser.add_argument("--state", metavar="SLUG", help="only this state of the component")
     parser.add_argument("--theme", choices=("light", "dark"), help="only this theme")
-    parser.add_argument("--seeded", action="store_true", help="with rows in every table")
-    parser.add_argument("--actor", action="store_true", help="seeded, and signed in")
+    rows = parser.add_mutually_exclusive_group()
+    rows.add_argument("--seeded", action="store_true", help="with rows in every table")
+    rows.add_argument("--actor", action="store_true", help="seeded, and signed in")
+    rows.add_argument("--rows", metavar="SEED", help="with the rows of a seed in seeds.py")
+    parser.add_argument("--as", dest="label", metavar="LABEL", help="signed in as that seed's row")
     parser.add_argument("--browser", metavar="PATH", help="the Chromium or Chrome to use")
 
 
@@ -28,9 +31,11 @@ def run(options: argparse.Namespace) -> Result:
     if options.state is not None and options.component is None:
         fix = f"hermetic shot --component NAME --state {options.state}"
         raise HermeticError("X_USAGE", "--state needs --component", fix)
-    if options.component is not None and (options.seeded or options.actor):
-        cause = "--seeded and --actor are for routes"
+    if options.component is not None and (options.seeded or options.actor or options.rows):
+        cause = "--seeded, --actor and --rows are for routes"
         raise HermeticError("X_USAGE", cause, "put what it shows in its state's context")
+    if options.label and not options.rows:
+        raise HermeticError("X_USAGE", "--as needs --rows", "add --rows SEED, or write --actor")
     if options.route is not None and not options.route.startswith("/"):
         fix = f"hermetic shot /{options.route}, or hermetic shot --component {options.route}"
         raise HermeticError("X_USAGE", "a route is a path, and starts with /", fix)
@@ -41,6 +46,8 @@ def run(options: argparse.Namespace) -> Result:
         options.theme,
         options.seeded,
         options.actor,
+        options.rows,
+        options.label,
     )
     settings, here = project(), Path.cwd()
     signal.signal(signal.SIGTERM, signal.default_int_handler)

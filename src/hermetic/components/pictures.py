@@ -24,6 +24,10 @@ class Wish:
     theme: str | None = None
     seeded: bool = False
     actor: bool = False
+    rows: str | None = None
+    """A named seed, in place of the generated rows."""
+    label: str | None = None
+    """That seed's row to sign in as."""
 
 
 @dataclass
@@ -107,7 +111,9 @@ def _of_state(state: State, theme: str) -> Picture:
 def _of_route(route: str, theme: str, wish: Wish) -> Picture:
     """The digest tells /a/b from /a-b."""
     words = re.findall(r"[a-z0-9]+", route.lower()[:60]) or ["home"]
-    who = "actor" if wish.actor else "visitor"
+    who = "actor" if wish.actor or wish.label else "visitor"
     path = f"{ROUTES}/{'-'.join(words)}-{cache.digest(route)[:6]}/{who}-{theme}.png"
     flags = ["--actor"] if wish.actor else ["--seeded"] if wish.seeded else []
+    flags += ["--rows", wish.rows] if wish.rows else []
+    flags += ["--as", wish.label] if wish.label else []
     return Picture(route, theme, path, shlex.join(["hermetic", "shot", route, *flags]))

@@ -11,9 +11,10 @@ from hermetic.browser import chromium, served
 from hermetic.components.pictures import Wish
 from hermetic.components.watch import Watch
 from hermetic.config import PRIMARY
-from hermetic.errors import HermeticError, nearest
+from hermetic.errors import HermeticError, blaming, nearest
 from hermetic.exercise import preparing, world
 from hermetic.exercise.records import A, Subject
+from hermetic.factories import seeds
 from hermetic.sandbox import Sandbox
 
 if TYPE_CHECKING:
@@ -29,24 +30,40 @@ def open(sandbox: Sandbox, wish: Wish, routes: Collection[str]) -> Iterator["Vis
     served.of(sandbox).start()
     exercise = app.of(sandbox).exercise
     with ExitStack() as stack:
-        seeded = None
-        if wish.seeded or wish.actor or any(map(PLACEHOLDER.search, routes)):
-            if PRIMARY not in sandbox.databases:
-                fix = "add [tool.hermetic.database], or give the route's own path and no flags"
-                raise HermeticError(_FAILED, "there is no database to seed", fix)
+        seeded, actor = None, None
+        generated = wish.seeded or wish.actor or any(map(PLACEHOLDER.search, routes))
+        if generated and wish.rows:
+            cause = "only generated rows can fill a placeholder"
+            raise HermeticError(_FAILED, cause, "give the route's own path, or leave --rows out")
+        if (generated or wish.rows) and PRIMARY not in sandbox.databases:
+            fix = "add [tool.hermetic.database], or give the route's own path and no flags"
+            raise HermeticError(_FAILED, "there is no database to seed", fix)
+        if generated:
             seeded = stack.enter_context(world.open(sandbox, _ROWS))
             if wish.actor and not seeded.cast.actors:
                 fix = 'in exercise.py, write hermetic.Exercise(actors="users", sign_in=...)'
                 raise HermeticError("X_SIGN_IN_FAILED", "no table of actors is known", fix)
         else:
             preparing.set_up(sandbox, exercise, stack)
-        yield Visitor(sandbox, seeded, wish.actor)
+        if wish.rows:
+            stack.enter_context(sandbox.scope("the seed", key="the seed"))
+            with blaming(_FAILED, f"the seed {wish.rows!r} raised", "mend it there"):
+                made = seeds.run(wish.rows)
+            actor = app.of(sandbox).credentials(made.pick(wish.label)) if wish.label else None
+        yield Visitor(sandbox, seeded, wish.actor, actor)
 
 
 class Visitor:
-    def __init__(self, sandbox: Sandbox, seeded: world.World | None, actor: bool) -> None:
+    def __init__(
+        self,
+        sandbox: Sandbox,
+        seeded: world.World | None,
+        actor: bool,
+        headers: Mapping[str, str] | None,
+    ) -> None:
+        """It signs in as the world's `actor`, or else with `headers`."""
         self._sandbox, self._world, self._actor = sandbox, seeded, actor
-        self._served = served.of(sandbox)
+        self._served, self._headers = served.of(sandbox), headers
 
     @contextmanager
     def visiting(self, route: str) -> Iterator[tuple[Watch, Callable[[], list[str]]]]:
@@ -57,6 +74,8 @@ class Visitor:
             try:
                 if self._world and self._actor:
                     self._sign_in(context, self._world._sign_in(A)[1])
+                elif self._headers:
+                    self._sign_in(context, self._headers)
                 watch = Watch(context.new_page())
                 watch.begin(route)
                 yield watch, lambda: self._go(watch, path)
