@@ -27,7 +27,10 @@ if TYPE_CHECKING:
     from hermetic.database.rows import Row
     from hermetic.determinism.clock import Clock
     from hermetic.determinism.registries import watch_registry
+    from hermetic.doubles.idp import Idp
     from hermetic.doubles.mail import Mail
+    from hermetic.doubles.passkey import Passkey
+    from hermetic.doubles.push import Push
     from hermetic.errors import HermeticError
     from hermetic.factories.declared import Factory, lint_factories
     from hermetic.factories.graph import Graph
@@ -65,6 +68,7 @@ __all__ = [
     "Factory",
     "Graph",
     "HermeticError",
+    "Idp",
     "Job",
     "Jobs",
     "Mail",
@@ -73,7 +77,9 @@ __all__ = [
     "Network",
     "Off",
     "Override",
+    "Passkey",
     "Patch",
+    "Push",
     "QueryLoopASGI",
     "QueryLoopWSGI",
     "Request",
@@ -123,6 +129,7 @@ _HOMES = {
     "Factory": "hermetic.factories.declared",
     "Graph": "hermetic.factories.graph",
     "HermeticError": "hermetic.errors",
+    "Idp": "hermetic.doubles.idp",
     "Job": "hermetic.jobs.adapter",
     "Jobs": "hermetic.jobs.handle",
     "Mail": "hermetic.doubles.mail",
@@ -131,7 +138,9 @@ _HOMES = {
     "Network": "hermetic.network.handle",
     "Off": "hermetic.api.declaration",
     "Override": "hermetic.api.declaration",
+    "Passkey": "hermetic.doubles.passkey",
     "Patch": "hermetic.live.reading",
+    "Push": "hermetic.doubles.push",
     "QueryLoopASGI": "hermetic.integrations.middleware",
     "QueryLoopWSGI": "hermetic.integrations.middleware",
     "Request": "hermetic.network.messages",
