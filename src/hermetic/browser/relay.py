@@ -13,11 +13,12 @@ from hermetic.network import places, seal
 from hermetic.network.gate import Gate
 from hermetic.network.messages import Request, Response
 from hermetic.network.policy import LOOPBACK, is_loopback, listed
-from hermetic.network.server import MockServer, _Socket, _Thread
+from hermetic.network.server import _TLS_HELLO, MockServer, _Socket, _Thread
 
 _NO_PASSWORD, _GRANTED, _REFUSED = b"\5\0", b"\5\0\0\1" + bytes(6), b"\5\5\0\1" + bytes(6)
 _NAME, _FAMILIES = 3, {1: (socket.AF_INET, 4), 4: (socket.AF_INET6, 16)}
 _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
+_OFFERS_H2, _PAUSE = b"\2h2", 0.05
 # No page can send these together: they mark what the browser asks of its maker, as for autofill.
 _BROWSERS_OWN = {"sec-fetch-site": "none", "sec-fetch-mode": "no-cors", "sec-fetch-dest": "empty"}
 
@@ -75,6 +76,10 @@ class Relay:
                 self._join(browser, host if is_loopback(host) else LOOPBACK, port)
             else:
                 browser.sendall(_GRANTED)
+                first = browser.recv(1 << 12, socket.MSG_PEEK)
+                if first.startswith(_TLS_HELLO) and _OFFERS_H2 not in first:
+                    # Not a page but `page.request`, which can lose a handshake answered at once.
+                    threading.Event().wait(_PAUSE)
                 self._mocks._serve(browser, port)
         self._open.discard(browser)
 
