@@ -16,6 +16,7 @@ COMMANDS = {
     "verify": "run every check, and say whether the project is shippable",
     "exercise": "call every operation and job, and look for crashes, leaks and missing indexes",
     "shot": "photograph a route, or each state of the components",
+    "scaffold": "write tests for an operation, job, model, page, component or prompt",
     "manifest": "rewrite the committed OpenAPI document and list of operations",
     "doctor": "check the configuration, the server and the migrations",
     "clean": "remove cached templates and whatever dead runs left behind",

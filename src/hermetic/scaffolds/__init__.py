@@ -1,1 +1,1 @@
-"""Write first tests for code that exists."""
+"""`hermetic scaffold`: write tests for code that exists, from what it is seen to do."""

@@ -1,0 +1,37 @@
+"""What is to be written for one name, and how a name is looked up."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from shlex import quote
+
+from hermetic.api.declaration import fits
+from hermetic.errors import HermeticError, nearest
+
+
+@dataclass
+class Draft:
+    name: str
+    stem: str = ""
+    """Of the test file, after `test_`."""
+    text: str = ""
+    """Empty where nothing can be written."""
+    tests: list[str] = field(default_factory=list)
+    beside: dict[str, str] = field(default_factory=dict)
+    """Other files, by their whole paths."""
+    notes: list[str] = field(default_factory=list)
+    """Each test that was left out, and why."""
+    findings: list[HermeticError] = field(default_factory=list)
+    entry: str = ""
+    """The keyword argument that exercise.py needs."""
+
+
+def choose(kind: str, name: str, known: Collection[str]) -> list[str]:
+    """The exact name, else all that a pattern fits, else the one whose last part it is."""
+    found = [name] if name in known else [each for each in known if fits(each, name)]
+    ending = [each for each in known if each.lower().rpartition(".")[2] == name.lower()]
+    if found or len(ending) == 1:
+        return found or ending
+    fix = f"check what [tool.hermetic] says of the project's {kind}s: none was found"
+    if known:
+        fix = f"hermetic scaffold {kind} {quote(nearest(name, known))}"
+    raise HermeticError("X_SCAFFOLD_UNKNOWN", f"the project has no {kind} {name!r}", fix)

@@ -1,0 +1,280 @@
+"""The tests of an operation: its answer, its refusals, another tenant's denial and its cost."""
+
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from importlib.util import find_spec
+from uuid import UUID
+
+from hermetic.api import app
+from hermetic.api.operations import Call
+from hermetic.exercise import defects, recipes, refusals, scale
+from hermetic.exercise.records import Subject
+from hermetic.scaffolds import calls, drafts, expecting, rows, scenes, source
+from hermetic.scaffolds.bench import Bench
+from hermetic.scaffolds.drafts import Draft
+from hermetic.scaffolds.expecting import Expecting
+from hermetic.scaffolds.scenes import Scene, Take
+from hermetic.scaffolds.source import Code
+
+_DENIALS, _MORE_ROWS, _MOST_SHOWN = (401, 403, 404), 10, 3
+
+
+def scaffold(bench: Bench, name: str) -> list[Draft]:
+    served = app.of(bench.sandbox)
+    found = [one] if (one := served.find(name)) else []
+    if not found:
+        known = {operation.name: operation for operation in served.operations}
+        found = [known[each] for each in drafts.choose("operation", name, known)]
+    subjects = [Subject(operation.name, operation) for operation in found]
+    return scenes.each(bench, subjects, lambda *given: Writer(*given).write())
+
+
+class Writer:
+    def __init__(self, bench: Bench, scene: Scene, draft: Draft) -> None:
+        assert scene.subject.operation
+        self.bench, self.scene, self.draft = bench, scene, draft
+        self.operation = scene.subject.operation
+        self._parameters = "".join(f", {name}" for name in sorted(scene.bound))
+        request = calls.request("client", self.operation, scene.call)
+        self._sender = f"def send(client{self._parameters}):\n    return {request}"
+        scene.helpers += [*self._signing(), self._sender]
+        self.actor = scene.actor
+        self._settle()
+        self.anonymous = scene.play(bench, self.send("api"))
+        self.first, self.second = scene.twice(bench, self.send("client"), self._client())
+        assert self.anonymous
+        self._is_open = self.anonymous.gist() == self.first.gist()
+        if self._is_open and self.actor and scene.tenancy.status != "crossed":
+            self.actor = ""
+            self._settle()
+            self.first, self.second = scene.twice(bench, self.send("api"))
+        self.status = self.first.seen.answer.status
+
+    def _signing(self) -> Iterator[str]:
+        """An override's headers and cookies may be secrets, so they are not copied."""
+        override, lines = self.scene.override, []
+        for part in ("headers", "cookies"):
+            if given := getattr(override, part):
+                found = source.call("exercise.override", self.operation.name)
+                lines.append(
+                    f"    client.{part}.update({found}.{part}{'(actor)' * callable(given)})"
+                )
+        if lines:
+            head = ["def signed_in(api, actor):", "    client = api.as_(actor)"]
+            yield "\n".join([*head, *lines, "    return client"])
+
+    def client(self, actor: str) -> str:
+        if self.scene.override.headers or self.scene.override.cookies:
+            return f"signed_in(api, {actor or None})"
+        return f"api.as_({actor})" if actor else "api"
+
+    def _client(self) -> list[str]:
+        return [f"client = {self.client(self.actor)}"]
+
+    def send(self, client: str) -> str:
+        return f"send({client}{self._parameters})"
+
+    def _settle(self) -> None:
+        def play(specs: list[rows.Spec]) -> Take | None:
+            return self.scene.play(self.bench, self.send("client"), self._client(), specs)
+
+        self.scene.settle(self.bench, play, {self.actor})
+
+    def write(self) -> None:
+        module = self.module = self.scene.module(self.bench, [self.actor], self.first)
+        uploads = "files" in calls.options(self.operation, self.scene.call)
+        if uploads and "django" in sys.modules and find_spec("pytest_django"):
+            module.fixture("media", ["settings.MEDIA_ROOT = tmp_path"], autouse=True)
+        self.answer()
+        self._anonymous()
+        self._bad_input()
+        self._stranger()
+        self._flat()
+        self.draft.text, self.draft.tests = str(module), module.tests
+
+    def answer(self) -> None:
+        first, second = self.first, self.second
+        known = Expecting(first.rows, second.rows)
+        lines = [f"response = {self.send(self.client(self.actor))}", ""]
+        lines.append(f"assert response.status_code == {self.status}")
+        if "location" in first.seen.answer.headers:
+            places = (take.seen.answer.headers.get("location") for take in (first, second))
+            lines += known.equal('response.headers["location"]', *places)
+        if first.json is not recipes.GONE:
+            lines += known.equal("response.json()", first.json, second.json)
+        else:
+            lines += [f"assert {mark} in response.text" for mark in self.marks()[:_MOST_SHOWN]]
+        self.module.test("it_answers", lines + expecting.effects(self.bench, first, second))
+
+    def marks(self) -> list[Code]:
+        """For each row that the answer shows, a text that no other row would have."""
+        shown = set(self.second.shown())
+        own = {
+            name: source.column(name, column)
+            for name, column in reversed(self.first.shown())
+            if (name, column) in shown
+            and self.first.rows[name][column] != self.second.rows[name][column]
+            and source.column(name, column) not in source.literal(recipes.parts(self.scene.call))
+        }
+        return list(own.values())
+
+    def _crashed(self, take: Take) -> bool:
+        """It is reported, and its test asks for the refusal that there should have been."""
+        if take.seen.answer.status < 500:
+            return False
+        self.draft.findings += filter(None, [defects.defect(self.scene.subject, take.seen)])
+        return True
+
+    def _refused(self, take: Take, sent: str) -> list[str]:
+        """Nothing where the call got through."""
+        answer = take.seen.answer
+        if self._crashed(take):
+            return [f"assert 400 <= {sent}.status_code < 500"]
+        if refusals.got_through(self.operation, take.seen):
+            return []
+        if answer.status in _DENIALS and not take.seen.effects:
+            first = f"response = hermetic.assert_denied(lambda: {sent})"
+        else:
+            first = f"response = {sent}"
+        lines = [first, "", f"assert response.status_code == {answer.status}"]
+        if to := answer.headers.get("location", "").partition("?")[0]:
+            if refusals.is_denial(answer):
+                lines.append(f'assert response.headers["location"].startswith({source.text(to)})')
+        return lines
+
+    def _anonymous(self) -> None:
+        assert self.anonymous
+        if lines := self._refused(self.anonymous, self.send("api")):
+            self.module.test("it_refuses_a_caller_who_has_not_signed_in", lines)
+        elif self.scene.actor and not self.bench.exercise.is_public(self.operation.name):
+            self.draft.notes.append("no test of signing in: it answers anyone. Is that meant?")
+
+    def _variations(self) -> Iterator[tuple[str, Call]]:
+        call = self.scene.call
+        for name, content in reversed([*call.path.items()]):
+            if isinstance(content, Code):
+                real = eval(content, self.first.names)
+                missing = {int: 987654, UUID: "00000000-0000-4000-8000-000000000000"}
+                path = {**call.path, name: missing.get(type(real), "no-such-one")}
+                yield f"an_unknown_{source.slug(name)}", replace(call, path=path)
+        for part in ("body", "query"):
+            fields = getattr(call, part)
+            for name in fields if isinstance(fields, dict) else ():
+                rest = {other: to for other, to in fields.items() if other != name}
+                yield f"input_without_{source.slug(name)}", replace(call, **{part: rest})
+
+    def _bad_input(self) -> None:
+        """One unknown id, and one missing field."""
+        done = set()
+        for name, call in self._variations():
+            if (kind := name.partition("_")[0]) not in done:
+                sent = calls.request("client", self.operation, call)
+                take = self.scene.play(self.bench, sent, self._client())
+                assert take
+                client = "client" if self.client(self.actor) != "api" else "api"
+                if lines := self._refused(take, calls.request(client, self.operation, call)):
+                    self.module.test(
+                        f"it_refuses_{name}", self._client() * (client != "api") + lines
+                    )
+                    done.add(kind)
+
+    def _stranger(self) -> None:
+        scene, verdict = self.scene, self.scene.tenancy
+        if not (self.actor and scene.tenant) or verdict.status == "public":
+            self.draft.notes.append(
+                f"no test of another tenant: {verdict.note or 'it has no caller'}"
+            )
+            return
+        before = [*self._strangers_rows(), f"client = {self.client('stranger')}"]
+        take = scene.play(self.bench, sent := self.send("client"), before)
+        marks, crossed = self.marks(), verdict.status == "crossed"
+        if take and (lines := self._refused(take, sent)):
+            self.module.test("another_tenant_is_denied", before + lines)
+        elif take and marks and not (crossed and scene.bound):
+            lines = [f"response = {sent}", "", f"assert response.status_code == {self.status}"]
+            lines += [f"assert {mark} not in response.text" for mark in marks[:_MOST_SHOWN]]
+            self.module.test("another_tenant_sees_none_of_it", before + lines)
+        elif take and crossed and scene.bound:
+            lines = [f"hermetic.assert_denied(lambda: {sent})"]
+            self.module.test("another_tenant_is_denied", before + lines)
+        else:
+            self.draft.notes.append("no test of another tenant: it names and shows no tenant's row")
+
+    def _strangers_rows(self) -> list[str]:
+        """An actor of another tenant, in the same seat."""
+        scene = self.scene
+        seats = [*scene.cast.tables, *scene.grants]
+        names = {spec.name: spec.name for spec in scene.specs if spec.table not in seats}
+        twins: dict[str, str] = {}
+        lines = []
+        for spec in scene.specs:
+            is_seat = spec.table in seats[len(scene.cast.tables) - bool(scene.cast.membership) :]
+            holder = set(spec.links.values()) & (twins.keys() - {scene.tenant} | {self.actor})
+            if spec.name in (scene.tenant, self.actor) or (is_seat and holder):
+                twin = "stranger" if spec.name == self.actor else f"other_{spec.name}"
+                shared = {
+                    n: n for n in names if scene.tenant not in rows.ancestry(scene.specs, [n])
+                }
+                lines.append((twin, spec.another(twin, shared | twins).made))
+                twins[spec.name] = twin
+        used = {"stranger"}.union(*(source.names(made) for _, made in lines))
+        return [f"{name} = {made}" if name in used else made for name, made in lines]
+
+    def _growth(self) -> list[str]:
+        """More rows of each table that it reads. Parents of their own bring out a lazy load."""
+        scene, lines = self.scene, list[str]()
+        kept = {spec.name: spec for spec in scene.specs}
+        anchors = {scene.tenant, *scene.bound} & kept.keys()
+        for table in (table for table in scene.tables if table not in scene.grants):
+            spec = next((s for s in [*scene.specs, *scene.whole] if s.table is table), None)
+            if spec is None or spec.lookup:
+                continue
+            spec = spec if spec.name in kept else replace(spec, values={})
+            working = []
+            for parents in (anchors, kept.keys()):
+                given = spec.another("", {name: name for name in parents}).keywords()
+                line = source.call("factory.create_list", table.name, _MORE_ROWS, **given)
+                take = scene.play(self.bench, self.send("client"), [*self._client(), *lines, line])
+                if take and take.seen.answer.status == self.status:
+                    working.append((len(take.text) <= self._size(lines) + _MORE_ROWS, line))
+            same_size, line = min(working, key=lambda each: each[0], default=(True, Code()))
+            if line and not (same_size and table in scene.cast.tables):
+                lines.append(line)
+        return lines
+
+    def _size(self, lines: list[str]) -> int:
+        take = (
+            self.scene.play(self.bench, self.send("client"), [*self._client(), *lines])
+            if lines
+            else self.first
+        )
+        return len((take or self.first).text)
+
+    def _flat(self) -> None:
+        if self.first.seen.answer.cut or not (growth := self._growth()):
+            self.draft.notes.append("no test of its statements: it reads no table that could grow")
+            return
+        many = self.scene.play(self.bench, self.send("client"), [*self._client(), *growth])
+        assert many
+        verdict = scale.judge(
+            self.scene.subject, *(scale.counts(t.seen) for t in (self.second, many))
+        )
+        for finding in verdict.findings:
+            finding.cause = (
+                f"{_MORE_ROWS} more rows made it repeat this:\n" + finding.cause.partition("\n")[2]
+            )
+        self.draft.findings += verdict.findings
+        more = (
+            0 if verdict.findings else len(many.seen.statements) - len(self.second.seen.statements)
+        )
+        body = [
+            "before = statements.count()",
+            f"assert {self.send('client')}.status_code == {self.status}",
+            "return statements.count() - before",
+        ]
+        if self.first.seen.effects:
+            body = ["with db.checkpoint():", *(f"    {line}" for line in body)]
+        lines = [*self._client(), "", "def count():", *(f"    {line}" for line in body), ""]
+        lines += ["few = count()", *growth, f"assert count() <= few{f' + {more}' * (more > 0)}"]
+        self.module.test("more_rows_take_no_more_statements", lines)
