@@ -8,13 +8,13 @@ import hermetic
 from hermetic.codes import CODES
 
 PUBLIC = """
-Api ApiResponse Budget Change Clock CrashProof Database Deploy Exercise Factories Factory Graph
-HermeticError Job Jobs Mail Mount Mounted Network Off Override Patch QueryLoopASGI QueryLoopWSGI
-Request Response Row Seed SharedExamples SignIn State Statements Subscribe Subscription Trace
-assert_accepts assert_denied assert_deterministic assert_error assert_idempotent
-assert_matches_openapi assert_mcp_tool assert_rejects assert_row_equal assert_within_budget
-auth_request cross_tenant expected_query_loop expected_seq_scan job_context job_recovery
-lint_factories seed wait_for_service_worker watch_registry
+Api ApiResponse Budget Case Change Clock CrashProof Database Deploy Eval EvalRun Exercise Factories
+Factory Graph HermeticError Idp Job Jobs LLM Mail Mount Mounted Network Off Override Passkey Patch
+Push QueryLoopASGI QueryLoopWSGI Request Response Row Seed SharedExamples SignIn State Statements
+Subscribe Subscription Trace assert_accepts assert_denied assert_deterministic assert_error
+assert_idempotent assert_matches_openapi assert_mcp_tool assert_rejects assert_row_equal
+assert_within_budget auth_request cross_tenant expected_query_loop expected_seq_scan job_context
+job_recovery lint_factories scorers seed wait_for_service_worker watch_registry
 """
 SOURCE = Path(hermetic.__file__).parent
 
