@@ -53,6 +53,7 @@ class Sandbox:
         self.on_enter: list[Callable[[Scope], None]] = []
         self.on_leave: list[Callable[[Scope], None]] = []
         """Called while the scope is still the current one, before anything is undone."""
+        self.after_leave: list[Callable[[Scope], None]] = []
         self.broken = False
         """Set when a database could not be put back. From then on scopes undo nothing."""
         self.run = Scope("the run", "run")
@@ -244,6 +245,8 @@ class Sandbox:
             return errors if self._between_scopes else errors + self.wait()
         finally:
             self._resume(scope)
+            for listener in self.after_leave:
+                listener(scope)
 
     def _resume(self, after: Scope) -> None:
         self._control(self.controls.resume, self.current, after, in_sql=not self._between_scopes)

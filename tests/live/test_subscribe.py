@@ -21,7 +21,7 @@ def test_starlette_channels_of_postgres_and_tables(project):
     project.plugins("asyncio")
     copy(project, "asgi")
     # test_database.py comes first and alters a table, which ends the listener of the lifespan.
-    run = project.pytest(*OPTIONS).expect(passed=37, failed=1, errors=1)
+    run = project.pytest(*OPTIONS).expect(passed=38, failed=1, errors=1)
     assert "test_a_failure_with_subscriptions_open - assert" in run.stdout
     assert "test_a_crash_that_nobody_read - ZeroDivisionError" in run.stdout
 
@@ -29,7 +29,7 @@ def test_starlette_channels_of_postgres_and_tables(project):
 def test_django_channels_and_streaming(project):
     project.schema(SCHEMA, top='app = "chat:application"')
     copy(project, "django")
-    project.pytest("--tb=short").expect(passed=3)
+    project.pytest("--tb=short").expect(passed=4)
 
 
 def test_flask_with_no_database(project):

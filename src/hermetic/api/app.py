@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -14,7 +15,7 @@ from typing import Any, TypeVar
 from hermetic import callsite, layout
 from hermetic.api import asgi, declaration, documents, frameworks, jar, listing, wire, wsgi
 from hermetic.api.operations import Answer, Call, Operation
-from hermetic.database import observer
+from hermetic.database import observer, statements
 from hermetic.errors import HermeticError, blaming, nearest
 from hermetic.sandbox import Sandbox
 
@@ -23,6 +24,7 @@ _EXTRA = {"httpx2": "httpx2", "jsonschema_rs": "jsonschema-rs", "yaml": "pyyaml"
 _SAFE = ("GET", "HEAD", "OPTIONS", "TRACE")
 _SHORTEST_SECRET = 12
 _NAME_IT = 'write app = "shop.main:app" under [tool.hermetic], naming the ASGI or WSGI app'
+_MAIN = threading.main_thread()
 _apps: "dict[Sandbox, App]" = {}
 
 
@@ -34,6 +36,7 @@ def of(sandbox: Sandbox) -> "App":
         app.start()
         _apps[sandbox] = app
         sandbox.on_close(app.close)
+    _apps[sandbox].listen_again()
     return _apps[sandbox]
 
 
@@ -47,9 +50,10 @@ class App:
             raise HermeticError("X_TEST_FIXTURE_UNAVAILABLE", cause, fix)
         if not config.app:
             raise HermeticError("X_TEST_FIXTURE_UNAVAILABLE", "no app is configured", _NAME_IT)
-        self._app = layout.load(config.root, config.app, "app")
-        self._is_asgi = is_asgi(self._app, config.app)
-        self.framework = frameworks.detect(self._app)
+        self.application = layout.load(config.root, config.app, "app")
+        self.is_asgi = is_asgi(self.application, config.app)
+        self.framework = frameworks.detect(self.application)
+        self._listens = self._is_deaf = False
         self._server: asgi.Server | None = None
         self._thread: ThreadPoolExecutor | None = None
         self._found: dict[str, Operation] = {}
@@ -57,15 +61,38 @@ class App:
     def start(self) -> None:
         __tracebackhide__ = True
         try:
-            if self._is_asgi:
-                self._loop().start()
+            if self.is_asgi:
+                statements.on_listen.append(self._note_listening)
+                self.sandbox.on_new_schema.append(self._note_new_schema)
+                self.server().start()
         except BaseException:
             self.close()
             raise
 
+    def _note_listening(self) -> None:
+        """A request's LISTEN ends with it, and the test's own is not the app's."""
+        if frameworks.caught.get() is None and threading.current_thread() is not _MAIN:
+            self._listens = True
+
+    def _note_new_schema(self) -> None:
+        self._is_deaf = self._listens
+
+    def listen_again(self) -> None:
+        """A new schema ends the connection on which a lifespan listens, so it is run again.
+
+        No other lifespan is: pools mend themselves, and many can be opened only once.
+        """
+        __tracebackhide__ = True
+        if self._is_deaf and self._server and not self._server.serving:
+            self._server.restart()
+            self._is_deaf = False
+
     def close(self) -> None:
         __tracebackhide__ = True
         _apps.pop(self.sandbox, None)
+        with suppress(ValueError):  # It is WSGI, or closed already.
+            statements.on_listen.remove(self._note_listening)
+            self.sandbox.on_new_schema.remove(self._note_new_schema)
         server, thread, self._server, self._thread = self._server, self._thread, None, None
         self.framework.release()
         if thread:
@@ -136,6 +163,7 @@ class App:
         return replace(answer, credentials=tuple(reversed(secrets)))
 
     def deliver(self, message: wire.Message, cookies: dict[str, str], csrf: bool = True) -> Answer:
+        self.listen_again()
         headers, reply = message.headers, wire.Reply()
         headers.setdefault("host", self.framework.host())
         headers.setdefault("accept", "*/*")
@@ -158,7 +186,7 @@ class App:
         with blaming("X_SIGN_IN_FAILED", "signing in raised", fix), observer.changed(excuses=1):
             headers = self._blocking(sign_in or self.framework.log_in, actor)
             if inspect.isawaitable(headers):
-                headers = self._loop().run(headers)
+                headers = self.server().run(headers)
         if not isinstance(headers, Mapping):
             cause = f"sign_in returned {type(headers).__name__}, and not a dict of headers"
             cause = cause if sign_in else "nothing says how an actor signs in"
@@ -170,15 +198,15 @@ class App:
         frameworks.caught.set(reply.errors)
         frameworks.invalid.set(reply.invalid)
         observer.ambient.set(observer.ambient.get()._replace(request=reply))
-        if self._is_asgi:
-            server = self._loop()
+        if self.is_asgi:
+            server = self.server()
             with self.framework.serving():
                 server.run(server.call(message, reply))
         else:
-            self._blocking(wsgi.call, self._app, message, reply)
+            self._blocking(wsgi.call, self.application, message, reply)
 
-    def _loop(self) -> asgi.Server:
-        self._server = self._server or asgi.Server(self._app)
+    def server(self) -> asgi.Server:
+        self._server = self._server or asgi.Server(self.application)
         return self._server
 
     def _blocking(self, work: Callable[..., T], *args: Any) -> T:

@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Awaitable
+from contextlib import suppress
 from contextvars import Context
 from queue import SimpleQueue
 from typing import Any, TypeVar
@@ -40,13 +41,14 @@ class Server:
 
     def __init__(self, app: Any) -> None:
         self._app = app
-        self._state: dict[str, Any] = {}
-        self._ours: set[asyncio.Task[Any]] = set()
+        self.state: dict[str, Any] = {}
+        self.serving: set[asyncio.Task[Any]] = set()
+        """The tasks of our calls and of lasting connections. A request waits for no such task."""
         self._events: asyncio.Queue[dict[str, str]] = asyncio.Queue()
         self._outcomes: asyncio.Queue[Any] = asyncio.Queue()
         self._lifespan: asyncio.Task[None] | None = None
-        self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._loop.run_forever, name="app", daemon=True)
+        self.loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self.loop.run_forever, name="app", daemon=True)
         self._thread.start()
 
     def run(self, work: Awaitable[T]) -> T:
@@ -61,18 +63,18 @@ class Server:
             except BaseException as error:
                 done.put((None, error))
             finally:
-                self._ours.discard(tasks[0])
+                self.serving.discard(tasks[0])
 
         def begin() -> None:
-            tasks.append(self._loop.create_task(finish()))
-            self._ours.add(tasks[0])
+            tasks.append(self.loop.create_task(finish()))
+            self.serving.add(tasks[0])
 
-        self._loop.call_soon_threadsafe(begin)
+        self.loop.call_soon_threadsafe(begin)
         try:
             result: T
             result, error = done.get()
         except BaseException:  # The test's deadline has come, and its request must not outlive it.
-            self._loop.call_soon_threadsafe(lambda: tasks[0].cancel())
+            self.loop.call_soon_threadsafe(lambda: tasks[0].cancel())
             raise
         if error:
             raise error
@@ -82,14 +84,23 @@ class Server:
         __tracebackhide__ = True
         Context().run(self.run, self._turn("startup"))  # With nothing of the test that asked first.
 
+    def restart(self) -> None:
+        """On the same loop. The shutdown may well fail, on connections that are dead."""
+        __tracebackhide__ = True
+        with suppress(HermeticError):
+            self.run(self._end_lifespan())
+        self._events, self._outcomes, self._lifespan = asyncio.Queue(), asyncio.Queue(), None
+        self.state.clear()
+        self.start()
+
     def close(self) -> None:
         __tracebackhide__ = True
         try:
             self.run(self._end())
         finally:
-            self._loop.call_soon_threadsafe(self._loop.stop)
+            self.loop.call_soon_threadsafe(self.loop.stop)
             self._thread.join()
-            self._loop.close()
+            self.loop.close()
 
     async def _live(self) -> None:
         asked = False
@@ -99,7 +110,7 @@ class Server:
             asked = True
             return await self._events.get()
 
-        lifespan = {"type": "lifespan", "asgi": dict(_VERSIONS), "state": self._state}
+        lifespan = {"type": "lifespan", "asgi": dict(_VERSIONS), "state": self.state}
         try:
             await self._app(lifespan, receive, self._outcomes.put)
             self._outcomes.put_nowait(None)
@@ -109,7 +120,7 @@ class Server:
 
     async def _turn(self, event: str) -> None:
         __tracebackhide__ = True
-        self._lifespan = self._lifespan or self._loop.create_task(self._live())
+        self._lifespan = self._lifespan or self.loop.create_task(self._live())
         self._events.put_nowait({"type": f"lifespan.{event}"})
         outcome = await self._outcomes.get()
         if isinstance(outcome, dict) and outcome["type"].endswith(".failed"):
@@ -127,6 +138,12 @@ class Server:
 
     async def _end(self) -> None:
         try:
+            await self._end_lifespan()
+        finally:
+            await self.loop.shutdown_asyncgens()
+
+    async def _end_lifespan(self) -> None:
+        try:
             if self._lifespan and not self._lifespan.done():
                 await self._turn("shutdown")
         finally:
@@ -134,7 +151,6 @@ class Server:
                 for task in left:
                     task.cancel()
                 await asyncio.wait(left, timeout=PATIENCE)
-            await self._loop.shutdown_asyncgens()
 
     async def call(self, message: Message, reply: Reply) -> None:
         unread = [{"type": "http.request", "body": message.body, "more_body": False}]
@@ -162,7 +178,7 @@ class Server:
                 sent = event.get("headers", ())
                 headers = ((n.decode("latin-1"), v.decode("latin-1")) for n, v in sent)
                 reply.start(event["status"], headers)
-                timers.append(self._loop.call_later(reply.seconds, cut))
+                timers.append(self.loop.call_later(reply.seconds, cut))
             elif event["type"] == "http.response.body":
                 has_room = reply.add(bytes(event.get("body", b"")))
                 if not event.get("more_body"):
@@ -171,7 +187,7 @@ class Server:
                     cut()
 
         try:
-            await self._app(scope(message) | {"state": self._state.copy()}, receive, send)
+            await self._app(scope(message) | {"state": self.state.copy()}, receive, send)
         except (Exception, SystemExit) as error:
             reply.errors.append(error)
         except asyncio.CancelledError as error:
@@ -182,5 +198,5 @@ class Server:
         finally:
             for timer in timers:
                 timer.cancel()
-        if left := asyncio.all_tasks() - before - self._ours:
+        if left := asyncio.all_tasks() - before - self.serving:
             await asyncio.wait(left, timeout=PATIENCE)

@@ -7,9 +7,15 @@ from typing import Any, AnyStr
 from hermetic.hooks import set_on_native
 from hermetic.postgres import guard, keywords
 
+on_listen: list[Callable[[], None]] = []
+"""Called by whoever is about to send a LISTEN."""
+
 
 def sending_to(sql: AnyStr, database: Callable[[], str]) -> AnyStr:
     __tracebackhide__ = True
+    if on_listen and sql[:40].lstrip()[:6].lower() in ("listen", b"listen"):
+        for listener in on_listen:
+            listener()
     followed = keywords.follow(sql)
     return followed if followed is sql or guard.has_clock(database()) else sql
 

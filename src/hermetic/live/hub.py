@@ -4,13 +4,10 @@ import asyncio
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from hermetic.errors import HermeticError
-from hermetic.hooks import around
 from hermetic.live import rest, timers
-from hermetic.network.gate import Gate
 from hermetic.sandbox import Sandbox
 from hermetic.scope import Scope
 
@@ -19,7 +16,6 @@ if TYPE_CHECKING:
     from hermetic.live.subscription import Subscription
 
 _LONGEST_SLEEP = 10.0
-_hubs: "list[Hub]" = []
 
 
 class Hub:
@@ -32,8 +28,10 @@ class Hub:
         self._watch = rest.Watch(sandbox, self._note_timers)
         self._pending: list[timers.Timer] = []
         self._undoing = False
-        _install()
-        _hubs.append(self)
+        timers.install()
+        sandbox.gate.on_update.append(self._follow_network)
+        sandbox.on_leave.insert(0, self._before_undoing)
+        sandbox.after_leave.append(self._after_undoing)
 
     def app(self) -> "App":
         __tracebackhide__ = True
@@ -88,46 +86,32 @@ class Hub:
         fix = f"end what the app is waiting for, or set subscribe.timeout = {self.timeout * 3:g}"
         return HermeticError("X_LIVE_NOT_SETTLED", f"after {self.timeout:g} s, {who}", fix)
 
-    def follow_network(self) -> None:
+    def _follow_network(self) -> None:
         state = self.sandbox.gate.state
         if not self._undoing and state != self._state:
             self._state = state
             for each in self.subscriptions:
                 each._turn(state)
 
-    def leave(self, block: Scope, undo: Callable[[], list[HermeticError]]) -> list[HermeticError]:
+    def _before_undoing(self, scope: Scope) -> None:
         """No client would ever see rows being undone, so each starts anew afterwards."""
-        self._undoing = True
-        try:
+        if scope.width == "block":
+            self._undoing = True
             for each in self.subscriptions:
-                each._turn("offline", ending=each._scope is block)
+                each._turn("offline", ending=each._scope is scope)
             self._watch.close()
-            return undo() + self.sandbox.wait()
-        finally:
+
+    def _after_undoing(self, scope: Scope) -> None:
+        if scope.width == "block":
             self._undoing, self._state = False, "undone"
-            self.follow_network()
+            self._follow_network()
 
     def close(self) -> None:
         __tracebackhide__ = True
-        _hubs.remove(self)
+        self.sandbox.gate.on_update.remove(self._follow_network)
+        self.sandbox.on_leave.remove(self._before_undoing)
+        self.sandbox.after_leave.remove(self._after_undoing)
         with ExitStack() as stack:
             stack.callback(self._watch.close)
             for each in self.subscriptions:
                 stack.callback(each._end)
-
-
-@cache
-def _install() -> None:
-    timers.install()
-
-    @around(Gate, "update")
-    def _(update: Any, gate: Gate) -> None:
-        update(gate)
-        for hub in _hubs:
-            hub.follow_network()
-
-    @around(Sandbox, "leave")
-    def _(leave: Any, sandbox: Sandbox, scope: Scope) -> Any:
-        if _hubs and scope.width == "block":
-            return _hubs[-1].leave(scope, lambda: leave(sandbox, scope))
-        return leave(sandbox, scope)

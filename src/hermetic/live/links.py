@@ -1,18 +1,17 @@
-"""One lasting connection to the app in this process. All that is used of `App`'s insides is here."""
+"""One lasting connection to the app in this process."""
 
 import asyncio
 import threading
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from contextvars import ContextVar, copy_context
 from itertools import takewhile
 from typing import Any
 
 from hermetic.api import asgi, frameworks, wire, wsgi
-from hermetic.api.app import App, _apps
+from hermetic.api.app import App
 from hermetic.database import observer
-from hermetic.errors import HermeticError
-from hermetic.live import timers
+from hermetic.live import interrupting, timers
 
 _tasks: ContextVar[set[asyncio.Task[Any]] | None] = ContextVar("tasks", default=None)
 
@@ -53,9 +52,9 @@ class Link:
 class AsgiLink(Link):
     def open(self, message: wire.Message, subprotocols: list[str] | None) -> None:
         """With subprotocols, even none, it is a WebSocket."""
-        server = self._app._loop()
-        self.loop = self._loop = server._loop
-        scope = asgi.scope(message) | {"state": server._state.copy()}
+        server = self._app.server()
+        self.loop = self._loop = server.loop
+        scope = asgi.scope(message) | {"state": server.state.copy()}
         first: dict[str, Any] = {"type": "http.request", "body": b"", "more_body": False}
         if subprotocols is not None:
             first = {"type": "websocket.connect"}
@@ -66,7 +65,7 @@ class AsgiLink(Link):
         self._incoming: asyncio.Queue[dict[str, Any]] = asyncio.Queue()
         self._incoming.put_nowait(first)
         if timers.lead(self._loop):
-            self._loop.set_task_factory(_marking(server._ours, self._loop.get_task_factory()))
+            self._loop.set_task_factory(_marking(server.serving, self._loop.get_task_factory()))
 
         def begin() -> None:
             _tasks.set(self.tasks)
@@ -90,7 +89,7 @@ class AsgiLink(Link):
 
     async def _serve(self, scope: dict[str, Any]) -> None:
         try:
-            await self._app._app(scope, self._receive, self._send)
+            await self._app.application(scope, self._receive, self._send)
         except BaseException as error:
             self._finish(error)
         else:
@@ -136,7 +135,8 @@ class WsgiLink(Link):
         timers.dismiss(self._thread)
 
     def stop(self) -> None:
-        """Python has no safe way to end a thread's wait."""
+        """It has neither yielded nor slept, so it waits for something that will not come."""
+        interrupting.close(self._thread)
 
     def _serve(self, message: wire.Message) -> None:
         def start(status: str, headers: Any, exc_info: object = None) -> Callable[[bytes], None]:
@@ -148,7 +148,7 @@ class WsgiLink(Link):
         try:
             with ExitStack() as stack:
                 stack.callback(self._app.framework.release)
-                body = self._app._app(wsgi.environ(message), start)
+                body = self._app.application(wsgi.environ(message), start)
                 stack.callback(getattr(body, "close", tuple))
                 for chunk in takewhile(lambda _: not self._is_left, body):
                     self._on_body(chunk)
@@ -161,16 +161,7 @@ class WsgiLink(Link):
 def link(
     app: App, on_body: Callable[[Any], None], errors: list[BaseException]
 ) -> AsgiLink | WsgiLink:
-    return (AsgiLink if app._is_asgi else WsgiLink)(app, on_body, errors)
-
-
-def restart(app: App) -> None:
-    """Run its lifespan again. Its shutdown may well fail, on connections that are dead."""
-    __tracebackhide__ = True
-    with suppress(HermeticError):
-        app.close()
-    _apps[app.sandbox] = app
-    app.start()
+    return (AsgiLink if app.is_asgi else WsgiLink)(app, on_body, errors)
 
 
 def _marking(ours: set[asyncio.Task[Any]], factory: Any) -> Callable[..., asyncio.Task[Any]]:

@@ -50,7 +50,7 @@ class Watch:
         self._sandbox, self._meanwhile = sandbox, meanwhile
         self._servers: dict[str, _Server] = {}
         self._idle: Look | None = None
-        self._redis = [w._server for w in sandbox.controls.leaks.watchers if isinstance(w, Keys)]
+        self._redis = [w.server for w in sandbox.controls.leaks.watchers if isinstance(w, Keys)]
 
     @property
     def sees_all(self) -> bool:

@@ -52,6 +52,8 @@ class Gate:
         """Has the supervisor post whatever it has yet to."""
         self.lines: list[str | None] = []
         """Where the main thread was when the supervisor refused something."""
+        self.on_update: list[Callable[[], None]] = []
+        """Called once the policy has been brought up to date."""
         self._configured = list(policy.allowed)
         self.scope = run
         self._held: dict[Scope, Holdings] = {}
@@ -109,6 +111,8 @@ class Gate:
             self._cut_sockets()
             if policy.offline and policy.listeners:
                 self._server.cut(abruptly=self.state == "dropped")
+        for listener in self.on_update:
+            listener()
 
     @cached_property
     def authority(self) -> "Authority":

@@ -17,6 +17,7 @@ def api(_hermetic_app: "App", mail: object) -> "Api":
     """A client of the app in this process: get(), post(), as_(actor) and contract()."""
     from hermetic.api.client import Api
 
+    _hermetic_app.listen_again()
     return Api(_hermetic_app, _run_contract)
 
 

@@ -1,7 +1,7 @@
 """The `subscribe` fixture."""
 
-import sys
 from collections.abc import Iterator
+from contextlib import closing
 from typing import TYPE_CHECKING
 
 import pytest
@@ -10,19 +10,6 @@ from hermetic.plugin.fixtures import SANDBOX
 
 if TYPE_CHECKING:
     from hermetic.live.handle import Subscribe
-
-_DEAF = pytest.StashKey[bool]()
-
-
-def pytest_collection_finish(session: pytest.Session) -> None:
-    """Cloning the database anew ends the connection on which a running app listens."""
-
-    def note() -> None:
-        if sandbox in getattr(sys.modules.get("hermetic.api.app"), "_apps", ()):
-            session.config.stash[_DEAF] = True
-
-    if sandbox := session.config.stash.get(SANDBOX, None):
-        sandbox.on_new_schema.append(note)
 
 
 @pytest.fixture
@@ -34,16 +21,10 @@ def subscribe(
     from hermetic.live.handle import Subscribe
     from hermetic.live.hub import Hub
 
-    hub = Hub(pytestconfig.stash[SANDBOX])
-    try:
-        if pytestconfig.stash.get(_DEAF, False):
-            from hermetic.live import links
-
-            pytestconfig.stash[_DEAF] = False
-            links.restart(hub.app())
+    with closing(Hub(sandbox := pytestconfig.stash[SANDBOX])) as hub:
+        if sandbox.config.app:
+            hub.app()  # If its lifespan must run again, that too is before the test has rows.
         yield Subscribe(hub)
-    finally:
-        hub.close()
 
 
 @pytest.fixture(scope="session")

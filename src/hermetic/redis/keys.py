@@ -24,7 +24,7 @@ class Keys(Cache):
     """Redis counts its changes, so a test that made none costs one question."""
 
     def __init__(self, server: Server) -> None:
-        self._server = server
+        self.server = server
         self._changes: list[bytes] = []
         self._state: State = {}
         self._waiting: list[tuple[Any, ...]] = []
@@ -35,10 +35,10 @@ class Keys(Cache):
     def read(self) -> State:
         waiting, self._waiting = self._waiting, []
         for start in range(0, len(waiting), _BATCH):
-            self._server.call(*waiting[start : start + _BATCH])
-        changes = _CHANGES.findall(self._server.call(("info", "persistence")))
+            self.server.call(*waiting[start : start + _BATCH])
+        changes = _CHANGES.findall(self.server.call(("info", "persistence")))
         if changes != self._changes:
-            self._changes, rows = changes, self._server.call(("eval", _DUMP_ALL, 0))
+            self._changes, rows = changes, self.server.call(("eval", _DUMP_ALL, 0))
             self._state = {
                 (number, key): (content, expiry) for number, key, content, expiry in rows
             }

@@ -126,6 +126,16 @@ async def silent(ws):
     await asyncio.Event().wait()
 
 
+async def rung(request):
+    bells.add(bell := asyncio.Event())
+    try:
+        await run_in_threadpool(write, request)
+        await asyncio.wait_for(bell.wait(), 5)
+    finally:
+        bells.remove(bell)
+    return PlainTextResponse("rung")
+
+
 def write(request):
     with psycopg.connect() as connection:
         connection.execute("insert into notes (org) values (1)")
@@ -134,7 +144,7 @@ def write(request):
 
 sockets = (socket, echo, ticks, denied, silent)
 app = Starlette(
-    routes=[Route("/events", events), Route("/write", write)]
+    routes=[Route("/events", events), Route("/write", write), Route("/rung", rung)]
     + [WebSocketRoute(f"/{view.__name__}", view) for view in sockets],
     lifespan=lifespan,
 )

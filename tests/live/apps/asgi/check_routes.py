@@ -184,6 +184,12 @@ def test_it_outlives_sessions_being_ended(subscribe, db):
     assert echo.messages == []
 
 
+def test_the_lifespan_listens_again_for_api_alone(api, db):
+    with db.checkpoint():
+        db.sql("alter table notes add more int")
+    assert api.get("/rung").text == "rung"
+
+
 @pytest.mark.asyncio
 async def test_from_an_async_test(subscribe, api):
     feed = await subscribe.as_(1).websocket("/socket")

@@ -8,12 +8,15 @@ settings.configure(
     ROOT_URLCONF=__name__,
     ALLOWED_HOSTS=["chat.test"],
     SECRET_KEY="a",
+    INSTALLED_APPS=[f"django.contrib.{name}" for name in ("auth", "contenttypes", "sessions")],
+    MIDDLEWARE=["django.contrib.sessions.middleware.SessionMiddleware"],
     CHANNEL_LAYERS={"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}},
     DATABASES={
         "default": {"ENGINE": "django.db.backends.postgresql", "NAME": os.environ["PGDATABASE"]}
     },
 )
 
+from channels.auth import AuthMiddlewareStack  # noqa: E402
 from channels.generic.websocket import JsonWebsocketConsumer  # noqa: E402
 from channels.layers import get_channel_layer  # noqa: E402
 from channels.routing import ProtocolTypeRouter, URLRouter  # noqa: E402
@@ -41,6 +44,14 @@ class Notes(JsonWebsocketConsumer):
         self.send_json(notes())
 
 
+class Mine(JsonWebsocketConsumer):
+    def connect(self):
+        if self.scope["user"].is_anonymous:
+            return self.close()
+        self.accept()
+        self.send_json([{"id": self.scope["user"].username}])
+
+
 def write(request):
     with connection.cursor() as cursor:
         cursor.execute("insert into notes (org) values (1)")
@@ -59,5 +70,6 @@ async def stream(request):
 
 
 urlpatterns = [path("write", write), path("stream", stream), path("crash", lambda _: 1 / 0)]
-sockets = AllowedHostsOriginValidator(URLRouter([path("notes", Notes.as_asgi())]))
+mine = path("mine", AuthMiddlewareStack(Mine.as_asgi()))
+sockets = AllowedHostsOriginValidator(URLRouter([path("notes", Notes.as_asgi()), mine]))
 application = ProtocolTypeRouter({"http": get_asgi_application(), "websocket": sockets})

@@ -21,13 +21,13 @@ def test_a_thread_that_polls(subscribe):
     assert len(ticker.ended) == 1
 
 
-def test_a_thread_that_waits_delivers_nothing_once_it_is_left(subscribe):
+def test_a_thread_that_waits_on_a_queue_ends_once_it_is_left(subscribe):
     with subscribe.events("/queue") as feed:
         ticker.handed.put({"id": 1})
         assert feed.rows() == [{"id": 1}]
+    assert len(ticker.ended) == 1
     ticker.handed.put({"id": 2})
-    subscribe.events("/brief")
-    assert (feed.rows(), len(ticker.ended)) == ([{"id": 1}], 2)
+    assert subscribe.events("/queue").rows() == [{"id": 2}]
 
 
 def test_through_redis(subscribe):
