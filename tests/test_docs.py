@@ -48,7 +48,7 @@ def test_the_configuration_is_valid(tmp_path, page):
 def test_links_lead_to_a_file_and_a_heading():
     for page in PAGES:
         prose = re.sub(r"^```.*?^```", "", page.read_text(), flags=re.M | re.S)
-        for name, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", prose):
+        for name, anchor in re.findall(r"\]\((?!https://)([^)#]*)#?([^)]*)\)", prose):
             target = page.parent / name if name else page
             assert target.exists(), f"{page.name}: {name}"
             if anchor:

@@ -10,6 +10,7 @@ from hermetic.verify.step import Context
 from hermetic.verify.steps import budgets, seo
 
 COST = {"response_bytes": 100, "statements": 3, "scripts": {"inline": 10}}
+APP = 'app = "shop:app"\n[tool.hermetic.database]'
 HEAD = {"title": "Tea", "description": "Our teas", "noindex": False, "is_whole": True}
 
 
@@ -21,7 +22,7 @@ def route(status=200, reached=True, public=False, denied=False, **head):
 
 @pytest.fixture
 def judge(tmp_path):
-    def run(step, routes, settings="", site=None, top='app = "shop:app"'):
+    def run(step, routes, settings="", site=None, top=APP):
         name = step.__name__.rpartition(".")[2]
         toml = f"[tool.hermetic]\n{top}\n[tool.hermetic.verify.{name}]\n{settings}"
         (tmp_path / "pyproject.toml").write_text(toml)
@@ -100,6 +101,7 @@ def test_only_pages_that_may_be_public_must_be_reached(judge):
         judge(seo, {"GET /": {"is_data": True}, "GET /b": route(404, reached=False)}) == "skipped"
     )
     assert judge(seo, {}, top="") == "skipped"
+    assert judge(seo, {"GET /": route(title=None)}, top='app = "shop:app"') == "skipped"
 
 
 def test_robots_txt():

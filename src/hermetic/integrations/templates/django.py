@@ -132,11 +132,9 @@ def static(url: str, origin: str) -> Path | None:
     from django.contrib.staticfiles import finders
 
     name = unquote(urlsplit(url.removeprefix(start)).path)
-    # The pass's scratch storage hides an app's own folder from its finder, and only the collected
-    # files have the names with hashes.
-    folders = [*(Path(app.path, "static") for app in apps.get_app_configs()), settings.STATIC_ROOT]
+    collected = settings.STATIC_ROOT  # Only there do names have their hashes.
     with suppress(SuspiciousFileOperation):
-        for found in (finders.find(name), *(safe_join(each, name) for each in folders if each)):
+        for found in (finders.find(name), collected and safe_join(collected, name)):
             if found and Path(found).is_file():
                 return Path(found)
     return None

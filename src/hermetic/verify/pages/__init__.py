@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from hermetic.api.declaration import fits
+from hermetic.config import PRIMARY, Config
 from hermetic.errors import HermeticError, nearest
 from hermetic.exercise import dealer
 from hermetic.exercise.results import Pass
@@ -11,7 +12,15 @@ from hermetic.verify.step import Context, Facts
 
 FACT = "_pages"
 SURVEYOR = f"{__name__}.survey"
-NO_APP = "[tool.hermetic] names no `app`"
+
+
+def lack(config: Config) -> str | None:
+    """Why no route can be measured."""
+    if not config.app:
+        return "[tool.hermetic] names no `app`"
+    if PRIMARY not in config.databases:
+        return "there is no [tool.hermetic.database] to seed for the routes"
+    return None
 
 
 def of(context: Context) -> Facts:

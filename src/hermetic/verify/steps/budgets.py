@@ -24,8 +24,8 @@ def run(context: Context) -> Outcome:
     external = _numbers(settings.table("external"), *settings.table("external").content)
     if not (defaults or any(own.values())):
         return Outcome(skipped=f"{_TABLE} states no limit")
-    if not context.config.app:
-        raise settings.invalid("*", f"are limits, but {pages.NO_APP}", "name it, or remove them")
+    if lack := pages.lack(context.config):
+        raise settings.invalid("*", f"are limits, but {lack}", "add it, or remove them")
     found = pages.of(context)
     findings = [
         e for key in ("routes", "exempt") for e in pages.unknown(settings, key, found["routes"])

@@ -22,8 +22,8 @@ def run(context: Context) -> Outcome:
     shortest = int(lengths.number("shortest", 1, 10_000) or 1)
     longest = int(lengths.number("longest", shortest, 10_000) or 10**9)
     exempt = settings.reasons("exempt")
-    if not context.config.app:
-        return Outcome(skipped=pages.NO_APP)
+    if lack := pages.lack(context.config):
+        return Outcome(skipped=lack)
     found = pages.of(context)
     site = found["site"]
     routes = {name: each for name, each in found["routes"].items() if name.startswith("GET ")}
