@@ -28,10 +28,14 @@ if TYPE_CHECKING:
     from hermetic.determinism.clock import Clock
     from hermetic.determinism.registries import watch_registry
     from hermetic.doubles.idp import Idp
+    from hermetic.doubles.llm.handle import Llm
     from hermetic.doubles.mail import Mail
     from hermetic.doubles.passkey import Passkey
     from hermetic.doubles.push import Push
     from hermetic.errors import HermeticError
+    from hermetic.evals.declaration import Case, Eval
+    from hermetic.evals.runs import EvalRun
+    from hermetic.evals.scorers import scorers
     from hermetic.factories.declared import Factory, lint_factories
     from hermetic.factories.graph import Graph
     from hermetic.factories.handle import Factories
@@ -58,11 +62,14 @@ __all__ = [
     "Api",
     "ApiResponse",
     "Budget",
+    "Case",
     "Change",
     "Clock",
     "CrashProof",
     "Database",
     "Deploy",
+    "Eval",
+    "EvalRun",
     "Exercise",
     "Factories",
     "Factory",
@@ -71,6 +78,7 @@ __all__ = [
     "Idp",
     "Job",
     "Jobs",
+    "Llm",
     "Mail",
     "Mount",
     "Mounted",
@@ -110,6 +118,7 @@ __all__ = [
     "job_context",
     "job_recovery",
     "lint_factories",
+    "scorers",
     "seed",
     "wait_for_service_worker",
     "watch_registry",
@@ -119,11 +128,14 @@ _HOMES = {
     "Api": "hermetic.api.client",
     "ApiResponse": "hermetic.api.client",
     "Budget": "hermetic.browser.budget",
+    "Case": "hermetic.evals.declaration",
     "Change": "hermetic.database.changes",
     "Clock": "hermetic.determinism.clock",
     "CrashProof": "hermetic.jobs.verdicts",
     "Database": "hermetic.database.handle",
     "Deploy": "hermetic.browser.deploy",
+    "Eval": "hermetic.evals.declaration",
+    "EvalRun": "hermetic.evals.runs",
     "Exercise": "hermetic.api.declaration",
     "Factories": "hermetic.factories.handle",
     "Factory": "hermetic.factories.declared",
@@ -132,6 +144,7 @@ _HOMES = {
     "Idp": "hermetic.doubles.idp",
     "Job": "hermetic.jobs.adapter",
     "Jobs": "hermetic.jobs.handle",
+    "Llm": "hermetic.doubles.llm.handle",
     "Mail": "hermetic.doubles.mail",
     "Mount": "hermetic.components.mounting",
     "Mounted": "hermetic.components.mounting",
@@ -171,6 +184,7 @@ _HOMES = {
     "job_context": "hermetic.jobs.runner",
     "job_recovery": "hermetic.jobs.recovery",
     "lint_factories": "hermetic.factories.declared",
+    "scorers": "hermetic.evals.scorers",
     "seed": "hermetic.factories.seeds",
     "wait_for_service_worker": "hermetic.browser.service_worker",
     "watch_registry": "hermetic.determinism.registries",

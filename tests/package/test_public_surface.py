@@ -9,7 +9,7 @@ from hermetic.codes import CODES
 
 PUBLIC = """
 Api ApiResponse Budget Case Change Clock CrashProof Database Deploy Eval EvalRun Exercise Factories
-Factory Graph HermeticError Idp Job Jobs LLM Mail Mount Mounted Network Off Override Passkey Patch
+Factory Graph HermeticError Idp Job Jobs Llm Mail Mount Mounted Network Off Override Passkey Patch
 Push QueryLoopASGI QueryLoopWSGI Request Response Row Seed SharedExamples SignIn State Statements
 Subscribe Subscription Trace assert_accepts assert_denied assert_deterministic assert_error
 assert_idempotent assert_matches_openapi assert_mcp_tool assert_rejects assert_row_equal

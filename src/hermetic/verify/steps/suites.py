@@ -12,8 +12,10 @@ from xml.etree import ElementTree
 from hermetic import redact
 from hermetic.config import Config
 from hermetic.errors import HermeticError, tail
+from hermetic.evals import modes
 from hermetic.parallel import launch, width
 from hermetic.parallel.shards import Shard
+from hermetic.verify import prompts
 from hermetic.verify.coverage import floor, maps, settings
 from hermetic.verify.step import Context, Facts, Outcome
 
@@ -39,6 +41,8 @@ def run(context: Context) -> Outcome:
         raise HermeticError("X_VERIFY_SUITE_INCOMPLETE", cause, fix)
     if context.name == "unit":
         return _measured(context)
+    if context.name == "eval":
+        modes.read()  # In the gate, it refuses every mode.
     types = context.earlier.get("unit", {}).get("types")
     if types is not None and not types.get(context.name):
         return Outcome(skipped=f"no {context.name} tests", facts={"total": 0, "selected": 0})
@@ -59,6 +63,8 @@ def judge(name: str, config: Config, facts: Sequence[Facts]) -> Outcome:
         outcome.findings.append(_uneven(f"collected different {name} tests ({totals})"))
     elif selected + deselected != total:
         outcome.findings.append(_uneven(f"ran {selected} of {total - deselected} {name} tests"))
+    elif name == "eval":
+        outcome.findings += prompts.uncovered(config, kept["_junit"])
     elif name == "unit":
         stated = settings.read(config)
         if outcome.skipped is None:

@@ -1,0 +1,1 @@
+"""A scripted language model that speaks OpenAI's and Anthropic's protocols."""
