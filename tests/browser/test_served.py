@@ -70,7 +70,7 @@ def test_an_asgi_app_shares_the_sandbox(project):
     top = 'app = "starlette_app:create()"\ndeadline = 120'
     project.schema("create table notes (id serial primary key, body text);", top=top)
     copy(project, "starlette_app.py", "starlette_suite.py")
-    run = project.pytest("starlette_suite.py", "--tb=short").expect(passed=16, failed=4)
+    run = project.pytest("starlette_suite.py", "--tb=short").expect(passed=18, failed=4)
     assert "pay.test" in report_of(run, "test_fails_by_the_seal")
     raised = report_of(run, "test_fails_by_an_exception")
     assert "X_E2E_APP_RAISED: GET /boom raised ValueError" in raised

@@ -18,7 +18,7 @@ from hermetic.scope import Scope
 
 BUILD_ID = "HERMETIC_BUILD_ID"
 START = 45.0
-ANSWER = 10.0
+ANSWER = 12.0
 """Seconds, and more than the server gives its requests to end."""
 _A_START = "the app's start"
 _LONGEST_LOG = 1 << 20
@@ -59,7 +59,7 @@ class Served:
         self._log.touch()
         self._log_from = self._life_from = 0
         self._process: Process | None = None
-        self._ready = self._stopped = self._has_run = False
+        self._ready = self._stopped = self._has_run = self._is_deaf = False
         self._failure: HermeticError | None = None
         self._ended = 0
         """Processes in this test. Each one draws other values, or it would repeat a key."""
@@ -67,7 +67,7 @@ class Served:
         self._owner = os.getpid()
         sandbox.on_enter.append(self._enter)
         sandbox.on_leave.insert(0, self._leave)
-        sandbox.on_new_schema.append(lambda: self.ask("expire"))
+        sandbox.on_new_schema.append(self._expire)
         sandbox.on_close(self._close)
 
     @property
@@ -99,6 +99,8 @@ class Served:
     def start(self) -> None:
         """Returns once the app answers. One that failed to start is not tried again as it was."""
         __tracebackhide__ = True
+        if self._is_deaf:
+            self._halt()
         if not self._ready:
             with self._scope_of_a_start():
                 self._start()
@@ -193,6 +195,9 @@ class Served:
             ledger.record(self._failed(f"died: its server {how}", self._log_from))
             return None
 
+    def _expire(self) -> None:
+        self._is_deaf = self.ask("expire") is False
+
     def _enter(self, scope: Scope) -> None:
         if scope.width == "test" or (scope.width == "block" and scope.key):
             self._log_from = self._log.stat().st_size
@@ -220,7 +225,8 @@ class Served:
         self._kill()
 
     def _kill(self) -> None:
-        process, self._process, self._ready = self._process, None, False
+        process, self._process = self._process, None
+        self._ready = self._is_deaf = False
         if process:
             self._ended += 1
             process.kill()

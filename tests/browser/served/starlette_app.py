@@ -4,8 +4,10 @@ import asyncio
 import os
 import random
 import smtplib
+import threading
 import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from urllib.request import urlopen
@@ -17,6 +19,7 @@ from starlette.responses import JSONResponse, StreamingResponse
 from starlette.routing import Route, WebSocketRoute
 
 pool = ConnectionPool(os.environ["DATABASE_URL"], min_size=1, max_size=2, open=False)
+kept = [ThreadPoolExecutor(1)]
 
 
 def note(body):
@@ -30,6 +33,9 @@ async def lifespan(app):
         raise RuntimeError("no licence at postgresql://shop:hunter2hunter2@db/shop")
     with pool:
         note("started")
+        if os.environ.get("LISTEN"):
+            with pool.connection() as connection:
+                connection.execute("listen notes")
         yield
         print("shut down")
 
@@ -55,6 +61,17 @@ def later(request):
         note("later")
 
     return JSONResponse(None, background=BackgroundTask(slowly))
+
+
+async def apart(request):
+    async def task():
+        await asyncio.sleep(0.15)
+        note("task")
+
+    kept.append(asyncio.create_task(task()))
+    threading.Timer(float(request.query_params.get("after", 0.1)), note, ["thread"]).start()
+    kept[0].submit(lambda: (time.sleep(0.05), note("pooled")))
+    return JSONResponse(os.getpid())
 
 
 async def nap(request):
@@ -113,6 +130,6 @@ def die(request):
 
 
 def create():
-    views = (facts, write, later, nap, vendor, send, boom, events, poll, stuck, die)
+    views = (facts, write, later, apart, nap, vendor, send, boom, events, poll, stuck, die)
     routes = [Route(f"/{view.__name__}", view) for view in views]
     return Starlette(routes=[*routes, WebSocketRoute("/echo", echo)], lifespan=lifespan)

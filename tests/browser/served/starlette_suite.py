@@ -136,6 +136,17 @@ def test_requests_that_never_end(deploy, db):
     assert get(deploy.url, "/facts")["pid"] != seen["pid"]
 
 
+def test_waiting_for_what_the_app_starts_itself(deploy, db):
+    pid = get(deploy.url, "/apart")
+    deploy.wait()
+    assert sorted(notes(db)) == ["pooled", "started", "task", "thread"]
+    assert get(deploy.url, "/facts")["pid"] == pid
+    with db.checkpoint():
+        get(deploy.url, "/apart?after=60")
+    assert "starlette_app.py:" in deploy.log().partition("did not end")[0]
+    assert get(deploy.url, "/facts")["pid"] != pid
+
+
 def test_a_new_build(deploy):
     before = get(deploy.url, "/facts")
     with pytest.raises(HermeticError, match="'FLAG' cannot be set"):
@@ -148,6 +159,14 @@ def test_a_new_build(deploy):
     with pytest.raises(HermeticError, match=r"(?s)X_E2E_APP_FAILED.*no licence") as raised:
         deploy.new_build(env={"BROKEN": "1"})
     assert "hunter2" not in str(raised.value) + deploy.log()
+
+
+def test_an_app_that_listens_is_restarted_for_a_new_schema(deploy, db):
+    deploy.new_build(env={"LISTEN": "1"})
+    pid = get(deploy.url, "/facts")["pid"]
+    with db.checkpoint():
+        db.sql("alter table notes add more int")
+    assert get(deploy.url, "/facts")["pid"] != pid
 
 
 def test_it_was_undone(deploy):

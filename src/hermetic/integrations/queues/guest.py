@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 class Guest(Queues):
     """The same adapters catch each enqueue, and pass it on to the test's process."""
 
-    between_tests = False
+    serves_the_app = between_tests = False
     threads: "Background | None" = None
 
     def __init__(self) -> None:
@@ -67,8 +67,12 @@ def adapt(home: str, library: str) -> None:
 
 
 def _hold_procrastinate(queues: Guest) -> None:
-    """Its jobs are rows that the test sees anyway, unless a worker in here takes them first."""
+    """Its jobs are rows that the test sees anyway, unless a worker in the app takes them first.
+
+    A worker that a test starts as a process of its own is meant to.
+    """
 
     @around(import_module("procrastinate.manager").JobManager, "fetch_job")
     async def _(fetch: Any, *args: Any, **keywords: Any) -> Any:
-        return None if queues.holds else await fetch(*args, **keywords)
+        held = queues.serves_the_app and queues.holds
+        return None if held else await fetch(*args, **keywords)

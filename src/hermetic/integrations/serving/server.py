@@ -21,6 +21,7 @@ from hermetic import layout, system
 from hermetic.api import frameworks
 from hermetic.api.app import is_asgi
 from hermetic.config import Config
+from hermetic.database import statements
 from hermetic.determinism import imports, surroundings
 from hermetic.errors import HermeticError
 from hermetic.integrations import pools, routes
@@ -50,7 +51,9 @@ class Orders:
     def __init__(self, config: Config, state: State) -> None:
         assert config.app
         self._state, self._marked = state, surroundings.Declared()
-        guest.here().between_tests = True
+        guest.here().serves_the_app = guest.here().between_tests = True
+        self._listens = False
+        statements.on_listen.append(self._note_listening)
         self._django = _set_up_django()
         app = resolve_name(config.app.removesuffix("()"))
         app = app() if config.app.endswith("()") else app
@@ -60,6 +63,9 @@ class Orders:
         frameworks.detect(app)  # From now on it tells of the errors that it makes a 500 of.
         app = self._django.serve(app, asgi) if self._django else app
         self.traffic = Traffic(app if asgi else Wsgi(app), self._before_a_request)
+
+    def _note_listening(self) -> None:
+        self._listens |= frameworks.caught.get() is None  # A request's LISTEN ends with it.
 
     def _before_a_request(self) -> None:
         self._open(True)
@@ -96,9 +102,11 @@ class Orders:
         taken, self.traffic.errors = self.traffic.errors, {}
         return list(taken.values())
 
-    async def expire(self) -> None:
+    async def expire(self) -> bool:
+        """False if the app listens on a connection of its own, which only a restart can mend."""
         pools.expire()
         connections.expire()
+        return not self._listens
 
     async def settings(self, pickled: dict[str, bytes]) -> None:
         changed = {}

@@ -12,6 +12,7 @@ from typing import Any
 from hermetic import callsite
 from hermetic.api import frameworks
 from hermetic.errors import HermeticError, tail
+from hermetic.integrations.serving.offshoots import Offshoots
 
 Message = dict[str, Any]
 Send = Callable[[Message], Awaitable[None]]
@@ -87,6 +88,7 @@ class Traffic:
         """False between tests, when a request would write to a database that is being reset."""
         self.errors: dict[str, HermeticError] = {}
         self._flying: dict[asyncio.Future[None], _Request] = {}
+        self._offshoots = Offshoots()
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -121,7 +123,17 @@ class Traffic:
             )
 
     async def quiet(self) -> bool:
-        """False if the app's code still runs for a request."""
+        """False if the app's code still runs for a request, or in what one has started."""
+        if not await self._requests_end():
+            return False
+        until = time.monotonic() + GRACE
+        while (left := self._offshoots.running()) and time.monotonic() < until:
+            await asyncio.sleep(0.005)
+        for at in dict.fromkeys(left):
+            print(f"what {at} started did not end, so the server is killed")
+        return not left
+
+    async def _requests_end(self) -> bool:
         until = time.monotonic() + GRACE
         while self._flying and (now := time.monotonic()) < until:
             for request in [each for each in self._flying.values() if each.endless]:
