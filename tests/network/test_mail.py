@@ -1,7 +1,7 @@
 """One outbox for every mail client."""
 
 SUITE = """
-    import asyncio, smtplib, socket, ssl, subprocess, sys
+    import asyncio, os, smtplib, socket, ssl, subprocess, sys
     from email.message import EmailMessage
     import aiosmtplib, django, hermetic, pytest, uvloop
     from django.conf import settings
@@ -71,6 +71,19 @@ SUITE = """
         subprocess.run([sys.executable, "-c", script], check=True)
         assert mail.last_to("b@b.test").subject == "Hi"
 
+    @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+    def test_a_fork(mail):
+        from django.core import mail as theirs
+
+        connection = theirs.get_connection("django.core.mail.backends.locmem.EmailBackend")
+        if not (child := os.fork()):
+            try:
+                theirs.send_mail("Hi", "text", "a@a.test", ["b@b.test"], connection=connection)
+            finally:
+                os._exit(0)
+        os.waitpid(child, 0)
+        assert mail.last_to("b@b.test").subject == "Hi"
+
     def test_a_server_of_the_tests_own(mail):
         from aiosmtpd.controller import Controller
         from aiosmtpd.handlers import Sink
@@ -85,5 +98,5 @@ SUITE = """
 
 def test_every_client_reaches_the_outbox(project):
     project.write("test_it.py", SUITE)
-    project.pytest("-Wignore::ResourceWarning").expect(passed=21)
+    project.pytest("-Wignore::ResourceWarning").expect(passed=22)
     assert project.arrivals == []

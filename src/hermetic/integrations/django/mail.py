@@ -29,6 +29,8 @@ def to_the_parent(content: bytes, sender: str, recipients: Sequence[str]) -> boo
 
 
 def install(accept: Callable[[bytes, str, Sequence[str]], bool]) -> None:
+    owner = os.getpid()
+
     def hook(module: Any) -> None:
         @around(module.EmailBackend, "send_messages")
         def _(send: Any, backend: Any, messages: Any) -> Any:
@@ -36,10 +38,11 @@ def install(accept: Callable[[bytes, str, Sequence[str]], bool]) -> None:
             import smtplib
 
             sent, watcher = 0, crossings.current.get()
+            take = accept if os.getpid() == owner else to_the_parent  # A fork's outbox is a copy.
             for message in messages:
                 watcher.step()
                 recipients = [str(address) for address in message.recipients()]
-                if not recipients or accept(
+                if not recipients or take(
                     message.message().as_bytes(), message.from_email, recipients
                 ):
                     sent += send(backend, [message]) or 0
