@@ -48,7 +48,7 @@ class Hub:
             time.sleep(rest.GRACE)
         while True:
             self.rest(deadline)
-            if (news := sum(each._digest() for each in self.subscriptions)) != heard:
+            if (news := self._news()) != heard:
                 heard, horizon = news, self._horizon()
             due = [timer.due for timer in self._pending if timer.due <= horizon]
             if until() or (not due and self._stays_quiet()):
@@ -56,6 +56,9 @@ class Hub:
             if time.monotonic() > deadline:
                 raise self.unsettled("the app is still sending rows, or polling without a rest")
             timers.skip_to(min(due, default=0.0), self.loop)
+
+    def _news(self) -> int:
+        return sum(each._digest() for each in self.subscriptions if each._state == "open")
 
     def _note_timers(self) -> None:
         self._pending = timers.pending(self.loop)
@@ -69,10 +72,10 @@ class Hub:
     def _stays_quiet(self) -> bool:
         if self._watch.sees_all:
             return True
-        before = sum(each._digest() for each in self.subscriptions)
+        before = self._news()
         time.sleep(rest.GRACE)
         self.rest(time.monotonic() + self.timeout)
-        return before == sum(each._digest() for each in self.subscriptions)
+        return before == self._news()
 
     def rest(self, deadline: float) -> None:
         __tracebackhide__ = True
