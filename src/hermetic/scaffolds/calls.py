@@ -7,6 +7,7 @@ from urllib.parse import quote
 from hermetic.api import uploads, wire
 from hermetic.api.frameworks import PLACEHOLDER
 from hermetic.api.operations import Call, Operation
+from hermetic.database.rows import Row
 from hermetic.exercise import recipes
 from hermetic.exercise.recipes import Bound, Place, Recipe
 from hermetic.scaffolds import source
@@ -16,7 +17,12 @@ _VERBS = ("GET", "POST", "PUT", "PATCH", "DELETE")
 
 
 def symbolic(
-    call: Call, plain: Call, recipe: Recipe, name: Callable[[Bound], str], *, is_job: bool
+    call: Call,
+    plain: Call,
+    recipe: Recipe,
+    row: Callable[[Bound], tuple[str, Row]],
+    *,
+    is_job: bool,
 ) -> Call:
     """With a row's column wherever one was bound. `plain` is the call before any override."""
 
@@ -24,8 +30,10 @@ def symbolic(
         bound = recipe.at(place)
         if not isinstance(bound, Bound) or leaf != recipes.read(recipes.parts(plain), place):
             return leaf
-        code = source.column(name(bound), bound.column)
-        as_text = bound.form == "text" or (is_job and isinstance(leaf, str))
+        name, stored = row(bound)
+        code = source.column(name, bound.column)
+        as_text = (bound.form == "text" or is_job) and isinstance(leaf, str)
+        as_text &= not isinstance(stored[bound.column], str)
         return Code(f"str({code})") if as_text and place[0] == "body" else code
 
     return Call(**recipes.mapped(recipes.parts(call), refer))
@@ -34,7 +42,7 @@ def symbolic(
 def url(operation: Operation, call: Call) -> Code:
     parts: list[str] = []
     for at, piece in enumerate(PLACEHOLDER.split(operation.path)):
-        content = call.path.get(piece) if at % 2 else piece
+        content: Any = call.path.get(piece) if at % 2 else piece
         is_ready = isinstance(content, Code) or not at % 2
         parts.append(content if is_ready else quote(wire.text(content), ""))
     return source.joined(parts)

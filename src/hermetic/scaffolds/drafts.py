@@ -21,6 +21,7 @@ class Draft:
     notes: list[str] = field(default_factory=list)
     """Each test that was left out, and why."""
     findings: list[HermeticError] = field(default_factory=list)
+    kind: str = ""
     entry: str = ""
     """The keyword argument that exercise.py needs."""
 

@@ -56,7 +56,10 @@ class Expecting:
 
     def _column(self, key: str, one: Any, other: Any) -> Code | None:
         """A value that did not vary is taken for a column's only if it has that name."""
-        ranked = sorted(self._cells, key=lambda cell: words.snake(key) != words.snake(cell[1]))
+        ranked = sorted(
+            self._cells,
+            key=lambda cell: (cell[1].endswith("_id"), words.snake(key) != words.snake(cell[1])),
+        )
         for name, column, first, second in ranked:
             if one != other or words.snake(key) == words.snake(column):
                 if type(one) is type(first) and (first, second) == (one, other):
@@ -69,7 +72,7 @@ class Expecting:
         """Text that is the same but for the columns in it."""
         cells = {
             str(second): (source.column(name, column), str(first))
-            for name, column, first, second in reversed(self._cells)
+            for name, column, first, second in sorted(self._cells, key=lambda c: c[1] == "id")
             if first != second and second not in (None, "") and not isinstance(second, date)
         }
         sought = "|".join(map(re.escape, sorted(cells, key=len, reverse=True))) or "(?!)"
@@ -77,6 +80,18 @@ class Expecting:
         if "".join(cells[piece][1] if at % 2 else piece for at, piece in pieces) != one:
             return ANY
         return source.joined(cells[piece][0] if at % 2 else piece for at, piece in pieces)
+
+    def address(self, actual: str, one: str, other: str) -> list[str]:
+        """All of it, or else the segments before the first that differs by chance."""
+        if whole := self.equal(actual, one, other):
+            return whole
+        ones, others = one.split("/"), other.split("/")
+        starts = (
+            ("/".join([*ones[:n], ""]), "/".join([*others[:n], ""]))
+            for n in range(len(ones) - 1, 1, -1)
+        )
+        found = (wanted for pair in starts if (wanted := self.of("", *pair)) is not ANY)
+        return [f"assert {actual}.startswith({source.literal(each)})" for each in found][:1]
 
     def equal(self, actual: str, one: Any, other: Any) -> list[str]:
         wanted = self.of("", one, other)
@@ -88,7 +103,7 @@ class Expecting:
 
 def effects(bench: Bench, first: Take, second: Take) -> list[str]:
     """Of the rows written, the mail, the requests and the enqueues."""
-    expecting, lines = Expecting(first.rows, second.rows), []
+    expecting, lines = Expecting(first.rows, second.rows), list[str]()
 
     def both(kind: str) -> list[list[Any]]:
         return [[e.source for e in t.seen.effects if e.kind == kind] for t in (first, second)]
@@ -124,8 +139,8 @@ def _of_request(request: Any) -> list[Any]:
 
 def _stored(bench: Bench, expecting: Expecting, one: Change, other: Change) -> Iterator[str]:
     table = bench.catalog.tables[one.table]
-    before, after = one.before or {}, one.after or {}
-    row, twin = after or before, other.after or other.before or {}
+    before, after = dict(one.before or ()), dict(one.after or ())
+    row, twin = after or before, dict(other.after or other.before or ())
     columns = [c for c in row if c in table.columns and table.columns[c].type.category in "SNBEU"]
     known = {c: expecting.of(c, row[c], twin[c]) for c in columns if row[c] is not None}
     known = {
@@ -148,8 +163,8 @@ def _stored(bench: Bench, expecting: Expecting, one: Change, other: Change) -> I
             return
     tests = [f"{bench.identifier(name)} = %s" for name in chosen]
     tests += [f"{bench.identifier(c)} is {'not ' * (after[c] is not None)}null" for c in filled]
-    query = f"select from {bench.table(table.name)}{' where ' * bool(tests)}{' and '.join(tests)}"
+    query = f"select * from {bench.table(table.name)}{' where ' * bool(tests)}{' and '.join(tests)}"
     reader = "db.admin.sql" if bench.hides_rows(table) else "db.sql"
     query = query if chosen else query.replace("%%", "%")
-    found = source.call(reader, query.replace("select", "select *", 1), *chosen.values())
+    found = source.call(reader, query, *chosen.values())
     yield f"assert {'not ' * (one.kind == 'delete')}{found}"

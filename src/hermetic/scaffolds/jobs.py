@@ -47,7 +47,7 @@ def _write(bench: Bench, scene: Scene, draft: Draft) -> None:
     scene.helpers.append(naming)
     if scene.has_identity:
         module.fixture(
-            "mocks_", ["return exercise  # It declares the job's context."], autouse=True
+            "job_context", ["return exercise  # It declares the job's context."], autouse=True
         )
     done = expecting.effects(bench, first, second)
     lines = [

@@ -15,6 +15,7 @@ from hermetic.scaffolds import bench as benches
 from hermetic.scaffolds import drafts, source
 from hermetic.scaffolds.bench import Bench
 from hermetic.scaffolds.drafts import Draft
+from hermetic.scaffolds.expecting import Expecting
 from hermetic.scaffolds.source import Code, Module
 
 _WRONG: dict[str, list[Any]] = {
@@ -122,17 +123,9 @@ class _Writer:
         assert names
         for name, column in table.columns.items():
             content = names[self._row][name]
-            if column.default and not (
-                column.volatile or column.generated or "(" in column.default
-            ):
-                if (
-                    isinstance(content, bool | int | str | list | dict)
-                    and name not in self._declared
-                ):
-                    operator = "is" if isinstance(content, bool) else "=="
-                    lines.append(
-                        f"assert {source.column(self._row, name)} {operator} {source.literal(content)}"
-                    )
+            is_constant = column.default and not column.generated and "(" not in column.default
+            if is_constant and isinstance(content, bool | int | str) and name not in self._declared:
+                lines += Expecting({}, {}).equal(source.column(self._row, name), content, content)
         self._module.test("a_row_is_stored", lines)
         if self._kind and self._is_own("__str__"):
             made = f"instance = {source.call('factory.create', Code(self._kind.__name__))}"

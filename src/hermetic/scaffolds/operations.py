@@ -8,16 +8,17 @@ from uuid import UUID
 
 from hermetic.api import app
 from hermetic.api.operations import Call
+from hermetic.errors import HermeticError
 from hermetic.exercise import defects, recipes, refusals, scale
 from hermetic.exercise.records import Subject
-from hermetic.scaffolds import calls, drafts, expecting, rows, scenes, source
+from hermetic.scaffolds import calls, crowds, drafts, expecting, rows, scenes, source
 from hermetic.scaffolds.bench import Bench
 from hermetic.scaffolds.drafts import Draft
 from hermetic.scaffolds.expecting import Expecting
 from hermetic.scaffolds.scenes import Scene, Take
 from hermetic.scaffolds.source import Code
 
-_DENIALS, _MORE_ROWS, _MOST_SHOWN = (401, 403, 404), 10, 3
+_DENIALS, _MOST_SHOWN = (401, 403, 404), 3
 
 
 def scaffold(bench: Bench, name: str) -> list[Draft]:
@@ -28,6 +29,10 @@ def scaffold(bench: Bench, name: str) -> list[Draft]:
         found = [known[each] for each in drafts.choose("operation", name, known)]
     subjects = [Subject(operation.name, operation) for operation in found]
     return scenes.each(bench, subjects, lambda *given: Writer(*given).write())
+
+
+def has_pytest_django() -> bool:
+    return "django" in sys.modules and bool(find_spec("pytest_django"))
 
 
 class Writer:
@@ -44,8 +49,16 @@ class Writer:
         self.anonymous = scene.play(bench, self.send("api"))
         self.first, self.second = scene.twice(bench, self.send("client"), self._client())
         assert self.anonymous
-        self._is_open = self.anonymous.gist() == self.first.gist()
-        if self._is_open and self.actor and scene.tenancy.status != "crossed":
+        # An open door that nobody has declared may be a fault, and no test is to depend on it.
+        is_public = scene.tenancy.status == "public" or bench.exercise.is_public(draft.name)
+        answers = (take.seen.answer for take in (self.anonymous, self.first))
+        is_open = (
+            len({(each.status, each.headers.get("location", "")[:1]) for each in answers}) == 1
+        )
+        is_open &= refusals.got_through(self.operation, self.anonymous.seen)
+        if self.operation.method == "GET":
+            is_open &= self.anonymous.gist() == self.first.gist()
+        if is_public and is_open and self.actor:
             self.actor = ""
             self._settle()
             self.first, self.second = scene.twice(bench, self.send("api"))
@@ -82,9 +95,8 @@ class Writer:
         self.scene.settle(self.bench, play, {self.actor})
 
     def write(self) -> None:
-        module = self.module = self.scene.module(self.bench, [self.actor], self.first)
-        uploads = "files" in calls.options(self.operation, self.scene.call)
-        if uploads and "django" in sys.modules and find_spec("pytest_django"):
+        module = self.module = self.scene.module(self.bench, [self.actor], self.first, self.top())
+        if "files" in calls.options(self.operation, self.scene.call) and has_pytest_django():
             module.fixture("media", ["settings.MEDIA_ROOT = tmp_path"], autouse=True)
         self.answer()
         self._anonymous()
@@ -93,16 +105,21 @@ class Writer:
         self._flat()
         self.draft.text, self.draft.tests = str(module), module.tests
 
+    def top(self) -> str:
+        return ""
+
     def answer(self) -> None:
         first, second = self.first, self.second
         known = Expecting(first.rows, second.rows)
         lines = [f"response = {self.send(self.client(self.actor))}", ""]
         lines.append(f"assert response.status_code == {self.status}")
         if "location" in first.seen.answer.headers:
-            places = (take.seen.answer.headers.get("location") for take in (first, second))
-            lines += known.equal('response.headers["location"]', *places)
-        if first.json is not recipes.GONE:
-            lines += known.equal("response.json()", first.json, second.json)
+            places = (take.seen.answer.headers.get("location", "") for take in (first, second))
+            lines += known.address('response.headers["location"]', *places)
+        if first.json is not recipes.GONE and (
+            whole := known.equal("response.json()", first.json, second.json)
+        ):
+            lines += whole
         else:
             lines += [f"assert {mark} in response.text" for mark in self.marks()[:_MOST_SHOWN]]
         self.module.test("it_answers", lines + expecting.effects(self.bench, first, second))
@@ -131,16 +148,15 @@ class Writer:
         answer = take.seen.answer
         if self._crashed(take):
             return [f"assert 400 <= {sent}.status_code < 500"]
-        if refusals.got_through(self.operation, take.seen):
+        if refusals.got_through(self.operation, take.seen) or answer.status == self.status < 300:
             return []
         if answer.status in _DENIALS and not take.seen.effects:
             first = f"response = hermetic.assert_denied(lambda: {sent})"
         else:
             first = f"response = {sent}"
         lines = [first, "", f"assert response.status_code == {answer.status}"]
-        if to := answer.headers.get("location", "").partition("?")[0]:
-            if refusals.is_denial(answer):
-                lines.append(f'assert response.headers["location"].startswith({source.text(to)})')
+        if refusals.is_denial(answer) and (to := answer.headers.get("location", "").split("?")[0]):
+            lines.append(f'assert response.headers["location"].startswith({source.text(to)})')
         return lines
 
     def _anonymous(self) -> None:
@@ -181,12 +197,13 @@ class Writer:
 
     def _stranger(self) -> None:
         scene, verdict = self.scene, self.scene.tenancy
-        if not (self.actor and scene.tenant) or verdict.status == "public":
+        is_idle = verdict.status == "unproven" and "sign_in" in verdict.note
+        if not (self.actor and scene.tenant) or verdict.status == "public" or is_idle:
             self.draft.notes.append(
                 f"no test of another tenant: {verdict.note or 'it has no caller'}"
             )
             return
-        before = [*self._strangers_rows(), f"client = {self.client('stranger')}"]
+        before = [*crowds.stranger(scene), f"client = {self.client('stranger')}"]
         take = scene.play(self.bench, sent := self.send("client"), before)
         marks, crossed = self.marks(), verdict.status == "crossed"
         if take and (lines := self._refused(take, sent)):
@@ -201,80 +218,37 @@ class Writer:
         else:
             self.draft.notes.append("no test of another tenant: it names and shows no tenant's row")
 
-    def _strangers_rows(self) -> list[str]:
-        """An actor of another tenant, in the same seat."""
-        scene = self.scene
-        seats = [*scene.cast.tables, *scene.grants]
-        names = {spec.name: spec.name for spec in scene.specs if spec.table not in seats}
-        twins: dict[str, str] = {}
-        lines = []
-        for spec in scene.specs:
-            is_seat = spec.table in seats[len(scene.cast.tables) - bool(scene.cast.membership) :]
-            holder = set(spec.links.values()) & (twins.keys() - {scene.tenant} | {self.actor})
-            if spec.name in (scene.tenant, self.actor) or (is_seat and holder):
-                twin = "stranger" if spec.name == self.actor else f"other_{spec.name}"
-                shared = {
-                    n: n for n in names if scene.tenant not in rows.ancestry(scene.specs, [n])
-                }
-                lines.append((twin, spec.another(twin, shared | twins).made))
-                twins[spec.name] = twin
-        used = {"stranger"}.union(*(source.names(made) for _, made in lines))
-        return [f"{name} = {made}" if name in used else made for name, made in lines]
-
-    def _growth(self) -> list[str]:
-        """More rows of each table that it reads. Parents of their own bring out a lazy load."""
-        scene, lines = self.scene, list[str]()
-        kept = {spec.name: spec for spec in scene.specs}
-        anchors = {scene.tenant, *scene.bound} & kept.keys()
-        for table in (table for table in scene.tables if table not in scene.grants):
-            spec = next((s for s in [*scene.specs, *scene.whole] if s.table is table), None)
-            if spec is None or spec.lookup:
-                continue
-            spec = spec if spec.name in kept else replace(spec, values={})
-            working = []
-            for parents in (anchors, kept.keys()):
-                given = spec.another("", {name: name for name in parents}).keywords()
-                line = source.call("factory.create_list", table.name, _MORE_ROWS, **given)
-                take = scene.play(self.bench, self.send("client"), [*self._client(), *lines, line])
-                if take and take.seen.answer.status == self.status:
-                    working.append((len(take.text) <= self._size(lines) + _MORE_ROWS, line))
-            same_size, line = min(working, key=lambda each: each[0], default=(True, Code()))
-            if line and not (same_size and table in scene.cast.tables):
-                lines.append(line)
-        return lines
-
-    def _size(self, lines: list[str]) -> int:
-        take = (
-            self.scene.play(self.bench, self.send("client"), [*self._client(), *lines])
-            if lines
-            else self.first
-        )
-        return len((take or self.first).text)
-
     def _flat(self) -> None:
-        if self.first.seen.answer.cut or not (growth := self._growth()):
+        def play(lines: list[str]) -> Take | None:
+            return self.scene.play(self.bench, self.send("client"), [*self._client(), *lines])
+
+        few = play([])
+        assert few
+        if few.seen.answer.cut or not (growth := crowds.growth(self.scene, few, play)):
             self.draft.notes.append("no test of its statements: it reads no table that could grow")
             return
-        many = self.scene.play(self.bench, self.send("client"), [*self._client(), *growth])
+        many = play(growth)
         assert many
-        verdict = scale.judge(
-            self.scene.subject, *(scale.counts(t.seen) for t in (self.second, many))
-        )
-        for finding in verdict.findings:
-            finding.cause = (
-                f"{_MORE_ROWS} more rows made it repeat this:\n" + finding.cause.partition("\n")[2]
-            )
-        self.draft.findings += verdict.findings
-        more = (
-            0 if verdict.findings else len(many.seen.statements) - len(self.second.seen.statements)
-        )
+        found = scale.judge(
+            self.scene.subject, *(scale.counts(t.seen) for t in (few, many))
+        ).findings
+        for each in found:
+            cause = f"{crowds.MORE_ROWS} more rows had {self.draft.name} repeat this:\n"
+            cause += each.cause.partition("\n")[2]
+            self.draft.findings.append(HermeticError(each.code, cause, each.fix, at=each.at))
+        more = 0 if found else len(many.seen.statements) - len(few.seen.statements)
+        if more >= scale.LEAST_GROWTH:
+            self.draft.notes.append("no test of its statements: it has a loop that is meant")
+            return
+        client = "api" if self.client(self.actor) == "api" else "client"
         body = [
             "before = statements.count()",
-            f"assert {self.send('client')}.status_code == {self.status}",
+            f"assert {self.send(client)}.status_code == {self.status}",
             "return statements.count() - before",
         ]
-        if self.first.seen.effects:
+        if few.seen.effects:
             body = ["with db.checkpoint():", *(f"    {line}" for line in body)]
-        lines = [*self._client(), "", "def count():", *(f"    {line}" for line in body), ""]
-        lines += ["few = count()", *growth, f"assert count() <= few{f' + {more}' * (more > 0)}"]
+        lines = [*self._client(), ""] * (client != "api")
+        lines += ["def count():", *(f"    {line}" for line in body), "", "few = count()", *growth]
+        lines.append(f"assert count() <= few{' + 1' * (more > 0)}")
         self.module.test("more_rows_take_no_more_statements", lines)

@@ -39,6 +39,11 @@ def scaffold(bench: Bench, name: str) -> list[Draft]:
 
 
 class _Writer(operations.Writer):
+    def top(self) -> str:
+        """pytest-django keeps the app from its database unless a test asks for that."""
+        needed = operations.has_pytest_django() and self.bench.sandbox.databases
+        return 'pytestmark = pytest.mark.usefixtures("db")' if needed else ""
+
     def answer(self) -> None:
         known = Expecting(self.first.rows, self.second.rows)
         pages = Document(self.first.text), Document(self.second.text)
@@ -52,7 +57,7 @@ class _Writer(operations.Writer):
         opener = f"render.as_({self.actor})" if self.actor else "render"
         opening = [f"shown = {source.call(opener, address, **given)}", ""]
         headings = [page.all("h1")[0].text if page.count("h1") else None for page in pages]
-        heading = known.of("", *headings) if headings[0] else ANY
+        heading = known.of("", headings[0], headings[1]) if headings[0] else ANY
         first = 'shown.one("h1")' if pages[0].count("h1") == 1 else 'shown.all("h1")[0]'
         lines = [f"assert {first}.text == {source.literal(heading)}"] * (heading is not ANY)
         texts = [

@@ -150,10 +150,14 @@ def only(specs: Sequence[Spec], names: Collection[str]) -> list[Spec]:
 def shrunk(
     specs: list[Spec], needed: set[str], wanted: set[str], holds: Callable[[list[Spec]], bool]
 ) -> list[Spec]:
-    """The `needed` rows stay, and so do the `wanted` ones that another points at."""
+    """The `needed` rows stay, with required parents and the `wanted` ones that a row leads to."""
 
     def with_rows(kept: list[str]) -> list[Spec]:
-        return only(specs, {*kept, *needed, *(wanted & ancestry(specs, [*kept, *needed]))})
+        chosen = {*kept, *needed, *(wanted & ancestry(specs, [*kept, *needed]))}
+        for spec in reversed(specs):
+            if spec.name in chosen:
+                chosen.update(parent for key, parent in spec.links.items() if key.required)
+        return only(specs, chosen)
 
     spare = [spec.name for spec in specs if spec.name not in needed]
     fewest = with_rows(_fewest(spare, lambda kept: holds(with_rows(kept))))

@@ -93,10 +93,10 @@ class Scene:
         copier = Copier(now, world.catalog.tables, with_keys=bool(self.override.input))
         self._copier = copier
 
-        def name(bound: Bound) -> str:
+        def name(bound: Bound) -> tuple[str, Row]:
             other = bound.row and recipe.platform_wide and known[bound.table] is self.cast.tenants
             found = filling.Rows(graph, 1 - A if other else A)[bound.table]
-            return copier.copy(known[bound.table], found[bound.row])
+            return copier.copy(known[bound.table], found[bound.row]), found[bound.row]
 
         with world.trial(subject, recipe):
             own = {t: copier.copy(t, graph.rows(t.name, A)[0]) for t in self.cast.tables}
@@ -129,15 +129,11 @@ class Scene:
         self.whole = self.whole or self._copier.finished(bench)
         first = play(self.whole)
         if not first or first.seen.answer.status != self._status:
-            got = (
-                f"{first.seen.answer.status} {errors.message(first.seen.answer.error)}"
-                if first
-                else "an error"
-            )
+            met = first and (errors.message(first.seen.answer.error) or first.seen.answer.status)
+            cause = f"{self.subject.name} got through on seeded rows, and not on a factory's: "
+            fix = "write this test by hand, with the rows that it needs"
             raise HermeticError(
-                "X_SCAFFOLD_UNREPEATABLE",
-                f"{self.subject.name} got through on seeded rows, and met {redact.text(got.strip())} on a factory's",
-                f"write this one by hand, starting from api.contract({self.subject.name!r})",
+                "X_SCAFFOLD_UNREPEATABLE", f"{cause}{met or 'they were refused'}", fix
             )
 
         def holds(specs: list[Spec]) -> bool:

@@ -13,9 +13,10 @@ from uuid import UUID
 
 FIXTURES = (
     *("api", "render", "page", "mount", "sign_in", "jobs", "db", "factory", "clock", "mail"),
-    *("network", "statements", "settings", "tmp_path"),
+    *("network", "statements", "llm", "settings", "tmp_path"),
 )
 _STANDARD = {
+    "asyncio": "import asyncio",
     "timedelta": "from datetime import timedelta",
     "Decimal": "from decimal import Decimal",
     "ANY": "from unittest.mock import ANY",
@@ -30,9 +31,9 @@ _INSTALLED = {
 _TAKEN = {
     *(*FIXTURES, *_STANDARD, *_INSTALLED, *dir(builtins), *keyword.kwlist),
     *("request", "cache", "client", "context", "browser", "seed", "state", "budget", "deploy"),
-    *("databases", "live", "subscribe", "llm", "idp", "passkey", "push", "rf", "admin_user"),
+    *("databases", "live", "subscribe", "idp", "passkey", "push", "rf", "admin_user"),
     *("exercise", "send", "signed_in", "response", "shown", "trace", "count", "few", "before"),
-    *("proof", "mocks", "media", "hook", "actor", "first", "second", "self"),
+    *("proof", "mocks", "media", "hook", "job_context", "actor", "first", "second", "self"),
 }
 _PIECE = 64
 
@@ -48,8 +49,7 @@ def text(content: str) -> str:
         if len(ascii(pieces[-1] + word)) > _PIECE:
             pieces.append("")
         pieces[-1] += word
-    quoted = [_quoted(piece) for piece in pieces]
-    return quoted[0] if len(quoted) == 1 else f"({' '.join(quoted)})"
+    return " ".join(map(_quoted, pieces))
 
 
 def _quoted(content: str) -> str:
@@ -69,13 +69,13 @@ def literal(content: Any) -> str:
     if isinstance(content, tuple):
         return f"({', '.join(map(literal, content))}{',' * (len(content) == 1)})"
     if isinstance(content, bytes):
-        return f"({' '.join(repr(content[n : n + 16]) for n in range(0, len(content) or 1, 16))})"
+        return " ".join(repr(content[n : n + 16]) for n in range(0, len(content) or 1, 16))
     if isinstance(content, Decimal | UUID):
         return f"{type(content).__name__}({text(str(content))})"
     if isinstance(content, date | time):
         return text(content.isoformat())
     if isinstance(content, timedelta):
-        return f"timedelta(seconds={content.total_seconds():g})"
+        return f"timedelta(seconds={content.total_seconds():.15g})"
     return repr(content) if isinstance(content, int | float | None) else text(str(content))
 
 
@@ -114,7 +114,7 @@ def joined(parts: Iterable[str]) -> Code:
     inline = "".join(f or f"{{{part}}}" for f, part in zip(fixed, parts, strict=True))
     if all(re.fullmatch(r"[\w.]+", hole) for hole in holes) and len(inline) <= _PIECE + 16:
         return Code(f"f{_quoted(inline)}")
-    return call(f"{text(''.join(f or '{}' for f in fixed))}.format", *holes)
+    return call(f"({text(''.join(f or '{}' for f in fixed))}).format", *holes)
 
 
 def slug(name: str) -> str:

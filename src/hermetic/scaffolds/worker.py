@@ -2,16 +2,18 @@
 
 import pickle
 import sys
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
 from hermetic import ledger, redact, system
 from hermetic.config import Config
+from hermetic.errors import HermeticError
 from hermetic.exercise import host
 from hermetic.scaffolds.drafts import Draft
 
 
-def _draft(config: Config, kind: str, name: str) -> list[Draft]:
+def _draft(config: Config, wishes: list[tuple[str, str]]) -> list[Draft]:
     with host.open(config) as sandbox:
         from hermetic.api import app
         from hermetic.scaffolds.bench import Bench
@@ -23,18 +25,24 @@ def _draft(config: Config, kind: str, name: str) -> list[Draft]:
             redact.remember(secret)
         ledger.take()
         ledger.enter("")
-        found: list[Draft] = import_module(f"hermetic.scaffolds.{kind}s").scaffold(bench, name)
+        found: list[Draft] = []
+        for kind, name in wishes:
+            try:
+                drafts = import_module(f"hermetic.scaffolds.{kind}s").scaffold(bench, name)
+            except HermeticError as error:
+                drafts = [Draft(name, findings=[error])]
+            found += [replace(draft, kind=kind) for draft in drafts]
         return found
 
 
 def _work(folder: Path) -> None:
-    config, kind, name = pickle.loads((folder / "order").read_bytes())
+    config, wishes = pickle.loads((folder / "order").read_bytes())
     try:
-        drafts = _draft(config, kind, name)
+        drafts = _draft(config, wishes)
     except Exception as error:
         from hermetic.exercise.examining import coded
 
-        drafts = [Draft(name, findings=[coded(error, "the scaffold")])]
+        drafts = [Draft("", findings=[coded(error, "the scaffold")])]
     plain = [vars(each) | {"findings": [e.finding() for e in each.findings]} for each in drafts]
     (folder / "drafts").write_bytes(pickle.dumps(plain))
     system.exit_at_once()

@@ -35,14 +35,18 @@ class Report:
     """pytest's last line."""
 
 
-def run(config: Config, kind: str, name: str, *, check: bool) -> Report:
-    report = Report()
+def run(config: Config, wishes: list[tuple[str, str]], *, check: bool) -> Report:
+    """Each wish is a kind and a name. One that only lacked a mock gets it, and another try."""
+    report, drafts = Report(), dict[tuple[str, str], Draft]()
     for _ in range(_MOST_MOCKS):
-        drafts = _drafted(config, kind, name)
-        added = [entry for draft in drafts if (entry := _enter(config, draft, report))]
-        if not any(entry.startswith("setup=") for entry in added):
+        known, found = list(report.edited), _drafted(config, wishes)
+        for draft in found:
+            _enter(config, draft, report)
+            drafts[draft.kind, draft.name] = draft
+        mocks = [e for e in report.edited if e.startswith("setup=") and e not in known]
+        if not (wishes := [(draft.kind, draft.name) for draft in found if draft.entry in mocks]):
             break
-    for draft in drafts:
+    for draft in drafts.values():
         report.findings += draft.findings
         report.notes += [f"{draft.name}: {note}" for note in draft.notes]
         if draft.text:
@@ -52,12 +56,12 @@ def run(config: Config, kind: str, name: str, *, check: bool) -> Report:
     return report
 
 
-def _drafted(config: Config, kind: str, name: str) -> list[Draft]:
+def _drafted(config: Config, wishes: list[tuple[str, str]]) -> list[Draft]:
     """In a process of its own, since a seal is never lifted and an app may hang or exit."""
-    seconds = (config.deadline or SECONDS) * (10 if "*" in name else 1)
+    seconds = (config.deadline or SECONDS) * sum(10 if "*" in name else 1 for _, name in wishes)
     with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile() as output:
         folder = Path(scratch)
-        (folder / "order").write_bytes(pickle.dumps((config, kind, name)))
+        (folder / "order").write_bytes(pickle.dumps((config, wishes)))
         command = [sys.executable, "-P", "-m", "hermetic.scaffolds.worker", scratch]
         with subprocess.Popen(
             command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
@@ -79,16 +83,16 @@ def _drafted(config: Config, kind: str, name: str) -> list[Draft]:
     return [Draft(**d | {"findings": [HermeticError(**e) for e in d["findings"]]}) for d in found]
 
 
-def _enter(config: Config, draft: Draft, report: Report) -> str:
+def _enter(config: Config, draft: Draft, report: Report) -> None:
     if not draft.entry or draft.entry in report.edited:
-        return ""
+        return
     path = entries.file(config)
     was_tidy = not path.exists() or _ruff(path, _read(path), "format") == _read(path)
     try:
         entries.add(config, draft.entry)
     except HermeticError as error:
         draft.findings.append(error)
-        return ""
+        return
     if was_tidy:
         path.write_bytes(_ruff(path, _read(path), "format"))
     report.edited.append(draft.entry)
@@ -96,7 +100,6 @@ def _enter(config: Config, draft: Draft, report: Report) -> str:
         draft.findings[
             -1
         ].fix = f"in {path.name}, put values for the ... in its new override, and run this again"
-    return draft.entry
 
 
 def _read(path: Path) -> bytes:
@@ -144,7 +147,8 @@ def _write(config: Config, draft: Draft, report: Report) -> None:
 
 def _check(config: Config, files: list[str], report: Report) -> None:
     """With the project's own conftest and settings, which the drafting had not."""
-    command = [sys.executable, "-m", "pytest", "-q", "--tb=line", "--color=no", "-rfE", *files]
+    command = [sys.executable, "-m", "pytest", "-q", "--tb=line", "--color=no", "-rfE"]
+    command += ["-m", "not eval", *files]
     done = subprocess.run(
         command, cwd=config.root, stdin=subprocess.DEVNULL, capture_output=True, check=False
     )
