@@ -16,6 +16,8 @@ SCRIPTS = {
     "sw.js": "onmessage = (event) => event.source.postMessage(Date.now());"
     "onfetch = (event) => event.respondWith("
     "fetch(event.request).catch(() => new Response('from the worker')));",
+    "module.js": "// one\nimport {born} from './born.js'; postMessage(born);",
+    "born.js": "export const born = Date.now();",
     "first.js": "import('/js/second.js');".ljust(100),
     "second.js": "// nothing".ljust(1000),
 }

@@ -4,13 +4,17 @@ import asyncio
 import os
 import re
 import socket
+import ssl
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from datetime import datetime
+from importlib.resources import files
 
 import psutil
 import pytest
+import trustme
 from playwright.sync_api import Error, Page, expect
+from websockets.sync.server import serve
 
 import hermetic
 
@@ -25,6 +29,20 @@ ASK = """(worker) => new Promise((done) => {
   worker.onmessage = (event) => done(event.data);
   (worker.controller ?? worker).postMessage(0);
 })"""
+HEAR = """async (source) => {
+  const worker = await (0, eval)(`(async () => ${source})()`);
+  return new Promise((done) => (worker.onmessage = (event) => done(event.data)));
+}"""
+# It waits as lodash's does: when its timer fires, it asks Date whether the last key is old enough.
+DEBOUNCE = """() => {
+  let last, timer;
+  const check = () => {
+    const left = last + 400 - Date.now();
+    timer = left > 0 ? setTimeout(check, left) : void searches.push(performance.now() - typed);
+  };
+  window.searches = [];
+  oninput = () => ([last, window.typed] = [Date.now(), performance.now()], timer ??= setTimeout(check, 400));
+}"""
 DRAW = "[Math.random(), Math.random(), crypto.randomUUID()]"
 
 
@@ -32,17 +50,21 @@ def milliseconds(clock):
     return clock.now().timestamp() * 1000
 
 
+def command_lines():
+    lines = {}
+    for child in psutil.Process().children(True):
+        with suppress(psutil.Error):
+            lines[child] = " ".join(child.cmdline())
+    return lines
+
+
 def the_browser():
-    lines = {
-        child: " ".join(child.cmdline())
-        for child in psutil.Process().children(True)
-        if child.status() != "zombie"
-    }
-    return next(
+    """The last, since a script may have started it."""
+    return [
         (child, line)
-        for child, line in lines.items()
+        for child, line in command_lines().items()
         if "--remote-debugging-pipe" in line and "--type=" not in line
-    )
+    ][-1]
 
 
 @pytest.fixture
@@ -107,9 +129,13 @@ def test_pages_workers_and_cookies_follow_the_clock(page, clock, network):
     sources = ("'/js/worker.js'", "'/js/worker.js?chunked'", blob)
     workers = [page.evaluate_handle(f"async () => new Worker({each})") for each in sources]
     assert [worker.evaluate(ASK) for worker in workers] == [[start, start]] * 3
-    assert page.evaluate(
-        "new Promise((done) => (new Worker('/js/strict.js').onmessage = (e) => done(e.data)))"
-    )
+    fetched = "await (await fetch('/js/strict.js')).blob()"
+    written = "new Blob([await (await fetch('/js/strict.js')).text()])"
+    for each in ("'/js/strict.js'", *(f"URL.createObjectURL({b})" for b in (fetched, written))):
+        assert page.evaluate(HEAR, f"new Worker({each})") is True
+    module = "`import {born} from '${origin}/js/born.js'; postMessage(born)`"
+    for each in ("'/js/module.js'", f"URL.createObjectURL(new Blob([{module}]))"):
+        assert page.evaluate(HEAR, f"new Worker({each}, {{type: 'module'}})") == start
     page.evaluate(FETCH, "/remember")
     page.evaluate("document.cookie = 'own=1; expires=' + new Date(Date.now() + 9e6).toUTCString()")
     cookie = "vendor=1; Expires=Sat, 03 Feb 2001 05:00:00 GMT"
@@ -128,6 +154,68 @@ def test_pages_workers_and_cookies_follow_the_clock(page, clock, network):
     assert page.evaluate("Date.now()") == milliseconds(clock)
     page.reload()
     assert page.evaluate("Date.now()") == milliseconds(clock)
+
+
+def test_scripts_that_measure_time_with_date(page, clock):
+    page.goto("/")
+    start = milliseconds(clock)
+    page.evaluate("new Promise((done) => setTimeout(done, 20))")
+    assert page.evaluate("Date.now()") == start
+    measured = """new Promise((done) => {
+      clearTimeout(setTimeout(done, Date.now() && 10));
+      let ticks = 0;
+      const id = setInterval(() => Date.now() && ++ticks == 3 && (clearInterval(id), done()), 7);
+    })"""
+    page.evaluate(measured)
+    assert page.evaluate("Date.now()") == start + 21
+    page.evaluate("for (const end = Date.now() + 2; Date.now() < end; );")
+    assert page.evaluate("Date.now()") == start + 23
+    jquery = files("django") / "contrib/admin/static/admin/js/vendor/jquery/jquery.min.js"
+    page.add_script_tag(content=jquery.read_text())
+    page.evaluate("new Promise((done) => $('#build').fadeOut(60, done))")
+    expect(page.locator("#build")).to_be_hidden()
+    page.evaluate(DEBOUNCE)
+    page.get_by_label("Text").press_sequentially("ab", delay=150)
+    page.wait_for_function("searches.length")
+    assert page.evaluate("searches[0]") > 390
+    clock.advance("1h")
+    assert page.evaluate("Date.now()") == milliseconds(clock)
+
+
+def test_an_allowed_host_streams(page, network, monkeypatch, tmp_path):
+    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1", not_after=datetime(2999, 1, 1)).configure_cert(tls)
+    authority.cert_pem.write_to_path(tmp_path / "trusted.pem")
+
+    def echo(socket):
+        with suppress(Exception):
+            for message in socket:
+                socket.send(message)
+
+    def plain(socket, request):
+        return None if "upgrade" in request.headers else socket.respond(200, "real")
+
+    talk = """(url) => new Promise((done) => {
+      const socket = new WebSocket(url);
+      window.closing = new Promise((closed) => (socket.onclose = (event) => closed(event.code)));
+      socket.onopen = () => socket.send("x".repeat(200000));
+      socket.onmessage = (event) => done(event.data.length);
+      socket.onerror = () => done("failed");
+    })"""
+    page.goto("/")
+    with serve(echo, "127.0.0.1", 0, ssl=tls, process_request=plain, compression=None) as server:
+        threading.Thread(target=server.serve_forever).start()
+        place = f"127.0.0.1:{server.socket.getsockname()[1]}"
+        network.allow(place)
+        network.mock(f"https://{place}/mocked", hermetic.Response(text="mocked"))
+        assert page.evaluate(talk, f"wss://{place}/") == "failed"
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "trusted.pem"))
+        assert page.evaluate(talk, f"wss://{place}/") == 200_000
+        for name in ("real", "mocked"):
+            assert page.request.get(f"https://{place}/{name}").text() == name
+        assert [each.outcome for each in network.requests] == [*["allowed"] * 3, "mocked"]
+        network.offline()
+        assert page.evaluate("closing") == 1006
 
 
 def test_a_service_worker_and_the_network(page, clock, network):
@@ -231,9 +319,9 @@ class TestFails:
 
     def test_a_crashed_page(self, page):
         page.goto("/")
-        with page.expect_event("crash"), pytest.raises(Error):
-            page.goto("chrome://crash")
-        page.evaluate("1")
+        for child, line in command_lines().items():
+            if "--type=renderer" in line:
+                child.kill()
 
     def test_a_dead_browser(self, page):
         the_browser()[0].kill()

@@ -50,11 +50,12 @@ def started_in(project):
 
 def test_a_project_in_the_browser(project):
     run = project.pytest(*notes(project), "--hermetic-report=report.json")
-    run.expect(passed=8, failed=3)
+    run.expect(passed=10, failed=3)
     findings = json.loads((project.root / "report.json").read_text())["findings"]
     assert {(each["at"].rpartition("::")[2], each["code"]) for each in findings} == {
         ("test_an_unmocked_host", "X_TEST_NETWORK_SEALED"),
         ("test_a_crashed_page", "X_BROWSER_CRASHED"),
+        ("test_a_crashed_page", "X_E2E_A11Y_UNREADABLE"),
         ("test_a_dead_browser", "X_BROWSER_CRASHED"),
     }
     assert 'fix: network.mock("GET https://tracker.test/hit*"' in run.output

@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -13,7 +13,6 @@ from weakref import WeakSet
 
 from hermetic.determinism.shared import SEED
 from hermetic.errors import HermeticError, tail
-from hermetic.hooks import around
 from hermetic.sandbox import Sandbox
 
 if TYPE_CHECKING:
@@ -24,6 +23,8 @@ if TYPE_CHECKING:
 
 INSTALL = "python -m playwright install --with-deps chromium  # or: apt-get install chromium"
 
+_SHELLS = ("chromium-headless-shell", "chrome-headless-shell")
+_DOWNLOADED_SHELL = r"\1chromium_headless_shell\2"
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "microsoft-edge")
 _PLACES = tuple(
     f"/Applications/{name}.app/Contents/MacOS/{name}"
@@ -65,23 +66,32 @@ def of(sandbox: Sandbox) -> "Chromium":
     return _browsers[sandbox]
 
 
-def find(playwright: "Playwright | None" = None) -> str:
-    """CHROME_PATH, else an installed browser, else the one that Playwright has downloaded."""
+def find(playwright: "Playwright | None" = None, *, headless: bool = True) -> str:
+    """CHROME_PATH, else a headless shell, else a whole browser: installed, or else downloaded.
+
+    A shell opens a window for less than half the work.
+    """
     __tracebackhide__ = True
     if given := os.environ.get("CHROME_PATH"):
         if found := shutil.which(given):
             return found
         cause = f"CHROME_PATH is {given}, which is no program"
         raise HermeticError("X_BROWSER_MISSING", cause, "correct CHROME_PATH, or unset it")
-    if found := next(filter(None, map(shutil.which, (*_NAMES, *_PLACES))), None):
+    if headless and (found := _first(_SHELLS)):
         return found
     own = playwright or _start()
     download = own.chromium.executable_path
     if not playwright:
         _stop(own)
-    if not Path(download).is_file():
-        raise HermeticError("X_BROWSER_MISSING", "no Chromium, Chrome or Edge was found", INSTALL)
-    return download
+    beside = re.match(r"(.*/)chromium(-\d+)/", download) if headless else None
+    shells = Path(beside.expand(_DOWNLOADED_SHELL)).glob("*/*headless?shell") if beside else ()
+    if found := _first([*map(str, shells), *_NAMES, *_PLACES, download]):
+        return found
+    raise HermeticError("X_BROWSER_MISSING", "no Chromium, Chrome or Edge was found", INSTALL)
+
+
+def _first(programs: Iterable[str]) -> str | None:
+    return next(filter(None, map(shutil.which, programs)), None)
 
 
 class Chromium:
@@ -104,13 +114,7 @@ class Chromium:
 
         turns.before_a_call.append(self._follow)
         sandbox.controls.servers.append(self)
-
-        @around(sandbox.gate, "update")
-        def _(update: Any) -> None:
-            update()
-            for ties in list(self.ties.values()) if sandbox.gate.policy.offline else ():
-                ties.relay.cut()
-            self._follow()
+        sandbox.gate.on_update.append(self._follow_the_gate)
 
     @property
     def browser(self) -> "Browser":
@@ -122,10 +126,19 @@ class Chromium:
             )
         return self._browser
 
-    def context(self, **options: Any) -> "BrowserContext":
-        """Sealed and on the sandbox's clock. It takes Playwright's options, other than `proxy`."""
+    @property
+    def _headless(self) -> bool:
+        return bool(self.launch_options.get("headless", True)) and not os.environ.get("PWDEBUG")
+
+    def context(self, *, posed: bool = False, **options: Any) -> "BrowserContext":
+        """Sealed and on the sandbox's clock. It takes Playwright's options, other than `proxy`.
+
+        `posed` is for pictures: no timer of a second or more moves its pages' `Date`.
+        """
         __tracebackhide__ = True
-        return self._tie(self._untied(options), options)
+        ties = self._untied(options)
+        ties.posed = posed
+        return self._tie(ties, options)
 
     def page(self, prepare: "Callable[[BrowserContext], object]", **options: Any) -> "Page":
         """In a new context, which is first given to `prepare`.
@@ -135,11 +148,13 @@ class Chromium:
         """
         __tracebackhide__ = True
         from hermetic.browser import turns
+        from hermetic.browser.accessibility import audit
 
         def open_one(*, patiently: bool = True) -> "tuple[Ties, Page]":
             ties = self._untied(options, patiently=patiently)
             prepare(ties.context)
-            return ties, ties.context.new_page()
+            audit.prepare(page := ties.context.new_page())
+            return ties, page
 
         spare, self._spare = self._spare and self._spare(), None
         again, self._last_asked = self._last_asked == (prepare, options), (prepare, options)
@@ -149,7 +164,7 @@ class Chromium:
             spare = None
         ties, page = spare or open_one()
         self._tie(ties, options)
-        if again and self.launch_options.get("headless", not os.environ.get("PWDEBUG")):
+        if again and self._headless:
             self._spare = turns.meanwhile(self.playwright, lambda: open_one(patiently=False))
         return page
 
@@ -220,6 +235,11 @@ class Chromium:
         vars(page)["close"] = lambda **_: self.dismiss(page.context)
         return page
 
+    def _follow_the_gate(self) -> None:
+        for ties in list(self.ties.values()):
+            ties.relay.follow()
+        self._follow()
+
     def _follow(self) -> None:
         """From another thread, it is left to the next call to Playwright."""
         if self.ties and not self._following and threading.get_ident() == self._thread:
@@ -250,7 +270,7 @@ class Chromium:
 
         options: dict[str, Any] = {"timeout": _LAUNCH_MILLISECONDS} | self.launch_options
         if not options.get("channel") and not options.get("executable_path"):
-            options["executable_path"] = find(self.playwright)
+            options["executable_path"] = find(self.playwright, headless=self._headless)
         options["args"] = [*_ARGUMENTS, *options.get("args", ())]
         reasons = []
         for attempt in range(1, _ATTEMPTS + 1):

@@ -1,5 +1,6 @@
-// Gives a page or a worker the test's clock, seed and state of the network. Timers stay real.
+// Gives a page or a worker the test's clock, seed and state of the network. Timers take real time.
 // `at` is the instant of a frozen clock, and `ahead` how far any other is from the real one.
+// The word in capitals stands for timers.js.
 (function install(dial, seed) {
   const KEY = Symbol.for("hermetic.clock");
   if (globalThis[KEY]) return globalThis[KEY](dial);
@@ -7,6 +8,7 @@
   Object.defineProperty(globalThis, KEY, {
     value(next) {
       const changed = next.online !== state.dial.online;
+      if (next.at !== state.dial.at) timers.restart();
       state.dial = next;
       if (changed) dispatchEvent(new Event(next.online ? "online" : "offline"));
     },
@@ -20,7 +22,11 @@
 
   const RealDate = Date;
   const real = Date.now;
-  const now = () => state.dial.at ?? real() + state.dial.ahead;
+  const timers = (TIMERS)(() => state.dial.posed);
+  const now = () => {
+    const { at, ahead } = state.dial;
+    return at === undefined ? real() + ahead : at + timers.elapsed();
+  };
   RealDate.now = now;
   globalThis.Date = RealDate.prototype.constructor = new Proxy(RealDate, {
     construct: (_, args, kind) => Reflect.construct(RealDate, args.length ? args : [now()], kind),
@@ -94,12 +100,33 @@
       return address;
     };
     URL.revokeObjectURL = (address) => (blobs.delete(address), revokeObjectURL(address));
+
+    // A blob cannot be read at once, so whether it begins with "use strict" is noted as it is made.
+    const STRICT = /^(?:\s|\/\/.*\n|\/\*(?:[^*]|\*(?!\/))*\*\/)*["']use strict["']/;
+    const strict = new WeakSet();
+    const note = (blob, start) => {
+      if (typeof start === "string" ? STRICT.test(start.slice(0, 1e4)) : strict.has(start)) {
+        strict.add(blob);
+      }
+      return blob;
+    };
+    globalThis.Blob = Blob.prototype.constructor = new Proxy(Blob, {
+      construct: (RealBlob, args, kind) => note(Reflect.construct(RealBlob, args, kind), args[0]?.[0]),
+    });
+    const { blob: bodyOf } = Response.prototype;
+    Response.prototype.blob = async function () {
+      const blob = await bodyOf.call(this);
+      return blob.type.includes("script") ? note(blob, await blob.slice(0, 1e4).text()) : blob;
+    };
+
+    const script = (...parts) => createObjectURL(new Blob(parts, { type: "text/javascript" }));
     globalThis.Worker = new Proxy(Worker, {
       construct(RealWorker, [address, ...rest], kind) {
         const blob = blobs.get(String(address));
         if (blob) {
-          const first = `(${install})(${JSON.stringify(state.dial)}, ${seed});`;
-          address = createObjectURL(new Blob([first, blob], { type: "text/javascript" }));
+          let first = `(${install})(${JSON.stringify(state.dial)}, ${seed});`;
+          if (rest[0]?.type === "module") first = `import "${script(first)}";`;
+          address = script(strict.has(blob) ? '"use strict";' : "", first, blob);
         }
         return Reflect.construct(RealWorker, [address, ...rest], kind);
       },

@@ -8,27 +8,27 @@ from collections.abc import Callable
 from contextlib import suppress
 from email.utils import formatdate
 
+from hermetic.browser.passage import Passage
 from hermetic.browser.tunnel import Additions, Tunnel
 from hermetic.network import places, seal
 from hermetic.network.gate import Gate
 from hermetic.network.messages import Request, Response
 from hermetic.network.policy import LOOPBACK, is_loopback, listed
-from hermetic.network.server import _TLS_HELLO, MockServer, _Socket, _Thread
+from hermetic.network.server import _TLS_HELLO, _Socket, _Thread
 
 _NO_PASSWORD, _GRANTED, _REFUSED = b"\5\0", b"\5\0\0\1" + bytes(6), b"\5\5\0\1" + bytes(6)
 _NAME, _FAMILIES = 3, {1: (socket.AF_INET, 4), 4: (socket.AF_INET6, 16)}
 _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
-_OFFERS_H2, _PAUSE = b"\2h2", 0.05
+_FROM_A_PAGE = b"\x08http/1.1"  # Among the protocols that it offers. `page.request` offers none.
 # No page can send these together: they mark what the browser asks of its maker, as for autofill.
 _BROWSERS_OWN = {"sec-fetch-site": "none", "sec-fetch-mode": "no-cors", "sec-fetch-dest": "empty"}
 
 
 class Relay:
-    def __init__(self, gate: Gate, additions: Additions) -> None:
-        self._gate, self._additions = gate, additions
-        self._mocks = MockServer(
-            self._answer, lambda _: None, lambda: gate.authority.context, gate._failed
-        )
+    def __init__(self, gate: Gate, additions: Additions, ask_driver: Callable[[], None]) -> None:
+        """`ask_driver` makes a round trip to Playwright's driver."""
+        self._gate, self._additions, self._ask_driver = gate, additions, ask_driver
+        self._mocks = Passage(gate, self._answer)
         self._open: set[socket.socket] = set()
         self._closed = False
         self._listener = _Socket()
@@ -36,6 +36,12 @@ class Relay:
         self._listener.listen(128)
         self.url = f"socks5://{LOOPBACK}:{self._listener.getsockname()[1]}"
         _in_background(self._accept)
+
+    def follow(self) -> None:
+        """End the connections that the gate no longer lets through."""
+        if self._gate.policy.offline:
+            self.cut()
+        self._mocks.follow()
 
     def cut(self) -> None:
         self._mocks.cut(abruptly=True)
@@ -77,9 +83,10 @@ class Relay:
             else:
                 browser.sendall(_GRANTED)
                 first = browser.recv(1 << 12, socket.MSG_PEEK)
-                if first.startswith(_TLS_HELLO) and _OFFERS_H2 not in first:
-                    # Not a page but `page.request`, which can lose a handshake answered at once.
-                    threading.Event().wait(_PAUSE)
+                if first.startswith(_TLS_HELLO) and _FROM_A_PAGE not in first:
+                    # Later in the turn of its loop that sent this hello, Node drops a socket that
+                    # has bytes to read (Agent.hasPendingRead). So ours wait for its next turn.
+                    self._ask_driver()
                 self._mocks._serve(browser, port)
         self._open.discard(browser)
 
@@ -99,7 +106,7 @@ class Relay:
     def _answer(self, request: Request) -> Response | None:
         if self._closed or _BROWSERS_OWN.items() <= request.headers.items():
             return None
-        if (answer := self._gate._answer(request)) is None:
+        if (answer := self._mocks.passing(request) or self._gate._answer(request)) is None:
             return None
         # The browser reads a cookie's Expires against the answer's Date.
         names = {name.lower() for name, _ in answer.headers}

@@ -1,11 +1,9 @@
 """The `sign_in` fixture's object."""
 
 from typing import Any
-from urllib.parse import urlsplit
 
 from playwright.sync_api import Page
 
-from hermetic.api import jar, wire
 from hermetic.api.app import App
 from hermetic.browser.visit import Visit
 from hermetic.errors import HermeticError
@@ -27,13 +25,5 @@ class SignIn:
         if not (ties and ties.base_url.startswith("http://")):
             cause = "sign_in needs hermetic's own Chromium, with the app as its base URL"
             raise HermeticError("X_SIGN_IN_FAILED", cause, "run it without --base-url or --browser")
-        given = {} if actor is None else self._app.credentials(actor)
-        headers = {wire.header(name).lower(): wire.header(to) for name, to in given.items()}
-        cookies = jar.parse(headers.pop("cookie", ""))
-        place = urlsplit(ties.base_url)
-        ties.additions.headers[place.netloc] = headers
-        page.context.clear_cookies(domain=place.hostname)
-        page.context.add_cookies(
-            [{"name": n, "value": to, "url": f"http://{place.netloc}"} for n, to in cookies.items()]
-        )
+        ties.sign_in(ties.base_url, {} if actor is None else self._app.credentials(actor))
         return page

@@ -1,12 +1,16 @@
 """What ties one browser context to the sandbox: its clock, its seed and its way out."""
 
 import json
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from importlib.resources import files
+from urllib.parse import urlsplit
 
 from playwright.sync_api import BrowserContext, Error, Frame, Worker
 
+from hermetic.api import jar, wire
+from hermetic.browser import turns
 from hermetic.browser.relay import Relay
 from hermetic.browser.tunnel import Additions
 from hermetic.determinism.shared import DIAL, FROZEN, reading_ns
@@ -16,6 +20,7 @@ from hermetic.sandbox import Sandbox
 
 class Ties:
     context: BrowserContext
+    posed = False
 
     def __init__(self, sandbox: Sandbox, base_url: str) -> None:
         self.base_url = base_url
@@ -23,13 +28,25 @@ class Ties:
         self._dial, self._seed = self._cells[DIAL], 0
         self._offline = self._unplugged = False
         self.additions = Additions(lambda: _seconds(self._cells[DIAL]), self._script)
-        self.relay = Relay(sandbox.gate, self.additions)
+        self.relay = Relay(
+            sandbox.gate, self.additions, lambda: turns.from_a_thread(self.context, "cookies")
+        )
 
     def tie(self, seed: int, *, offline: bool) -> None:
         self._seed, self._dial = seed % (1 << 31), self._cells[DIAL]
         self._offline = self._unplugged = offline
         vars(self.context)["set_offline"] = self._unplug
         self._tell_everyone()
+
+    def sign_in(self, url: str, given: Mapping[str, str]) -> None:
+        """In place of any earlier ones. They go to that host and port alone."""
+        headers = {wire.header(name).lower(): wire.header(to) for name, to in given.items()}
+        cookies, place = jar.parse(headers.pop("cookie", "")), urlsplit(url)
+        self.additions.headers[place.netloc] = headers
+        self.context.clear_cookies(domain=place.hostname)
+        self.context.add_cookies(
+            [{"name": n, "value": to, "url": f"http://{place.netloc}"} for n, to in cookies.items()]
+        )
 
     def follow(self) -> None:
         """Catch up with the clock and the network."""
@@ -70,7 +87,7 @@ class Ties:
     def _script(self) -> str:
         dial = self._cells[DIAL]
         told = {"at" if dial & 3 == FROZEN else "ahead": (dial >> 2) // 1000}
-        told["online"] = not self._offline
+        told |= {"online": not self._offline, "posed": self.posed}
         return f"{_source()}({json.dumps(told)}, {self._seed})"
 
 
@@ -81,5 +98,6 @@ def _seconds(dial: int) -> float:
 @cache
 def _source() -> str:
     """On one line, so that a worker's errors keep their line numbers."""
-    lines = map(str.strip, files(__package__).joinpath("clock.js").read_text().splitlines())
+    clock, timers = (files(__package__).joinpath(n).read_text() for n in ("clock.js", "timers.js"))
+    lines = map(str.strip, clock.replace("TIMERS", f"\n{timers}").splitlines())
     return " ".join(line for line in lines if not line.startswith("//"))

@@ -9,10 +9,14 @@ from email.utils import formatdate
 from io import BufferedReader
 from itertools import count
 from typing import cast
+from zlib import crc32
 
 _CHUNK, _LONGEST_LINE = 1 << 16, 1 << 20
 _WORKERS = (b"worker", b"sharedworker", b"serviceworker")
-_STRICT = re.compile(rb"""(?:\s|//[^\n]*+|/\*(?:[^*]|\*(?!/))*+\*/)*+["']use strict["']""")
+_BLANK = rb"(?:\s|//[^\n]*+|/\*(?:[^*]|\*(?!/))*+\*/)*+"
+_STRICT = re.compile(_BLANK + rb"""["']use strict["'];?""")
+_IMPORTS = re.compile(rb"""(?:%s)?%s(?:import\b(?!\s*\()|export\b)""" % (_STRICT.pattern, _BLANK))
+_PRELUDE = b"/.hermetic/clock-%08x.js"
 _BOM = b"\xef\xbb\xbf"
 
 
@@ -27,6 +31,8 @@ class Additions:
     documents: Iterator[int] = field(default_factory=lambda: count(1))
     installed: dict[bytes, str] = field(default_factory=dict)
     """A service worker keeps its first prelude, or each move of the clock would be an update."""
+    modules: dict[bytes, bytes] = field(default_factory=dict)
+    """Preludes by their paths. A module's imports run before it does, so it imports its own."""
 
 
 class Tunnel:
@@ -40,6 +46,9 @@ class Tunnel:
         with self._until_closed(self._browser) as incoming:
             while incoming.peek(1)[:1].isalpha():
                 first, fields = _head(incoming)
+                if module := self._additions.modules.get(first.split()[1]):
+                    self._browser.sendall(module)
+                    continue
                 sent = {name.lower(): content for name, content in fields}
                 kind = sent.get(b"sec-fetch-dest", b"")
                 if kind in _WORKERS:
@@ -84,9 +93,21 @@ class Tunnel:
         if kind == b"serviceworker":
             prelude = self._additions.installed.setdefault(request, prelude)
         script = _body(incoming, sent).removeprefix(_BOM)
-        script = b'"use strict";' * bool(_STRICT.match(script)) + f"{prelude};".encode() + script
+        script = self._before(script, prelude.encode()) + script
         fields = _without(fields, b"content-length", b"transfer-encoding")
         return _joined(first, [*fields, (b"Content-Length", b"%d" % len(script))]) + script
+
+    def _before(self, script: bytes, prelude: bytes) -> bytes:
+        if not _IMPORTS.match(script):
+            return b'"use strict";' * bool(_STRICT.match(script)) + prelude + b";"
+        path = _PRELUDE % crc32(prelude)
+        fields = [
+            (b"Content-Type", b"text/javascript"),
+            (b"Content-Length", b"%d" % len(prelude)),
+            (b"Cache-Control", b"max-age=31536000, immutable"),
+        ]
+        self._additions.modules[path] = _joined(b"HTTP/1.1 200 OK\r\n", fields) + prelude
+        return b'import "%s";' % path
 
     @contextmanager
     def _until_closed(self, source: socket.socket) -> Iterator[BufferedReader]:

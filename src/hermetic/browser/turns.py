@@ -6,6 +6,7 @@ asyncio every other loop. For the same reason it could not be called from an asy
 
 import asyncio
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, wraps
@@ -61,6 +62,26 @@ def meanwhile(api: SyncBase, work: Callable[[], T]) -> Callable[[], T | None]:
 
     api._loop.call_soon(lambda: EventGreenlet(run).switch())
     return wait
+
+
+def from_a_thread(api: SyncBase, method: str) -> None:
+    """Make that call while the main thread is inside another, and wait for its end."""
+    done = threading.Event()
+
+    def run() -> None:
+        with suppress(Exception):
+            getattr(api, method)()
+        done.set()
+
+    with suppress(RuntimeError):  # The loop is closed.
+        api._loop.call_soon_threadsafe(lambda: EventGreenlet(run).switch())
+        done.wait(_PATIENCE)
+
+
+def after(api: SyncBase, seconds: float, work: Callable[[], object]) -> asyncio.TimerHandle:
+    """Do `work` during whichever call to Playwright is waiting by then."""
+    timer: asyncio.TimerHandle = api._loop.call_later(seconds, lambda: EventGreenlet(work).switch())
+    return timer
 
 
 def driver_is_gone(api: SyncBase) -> bool:

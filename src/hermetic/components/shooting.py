@@ -1,5 +1,6 @@
 """`hermetic shot`: take each planned picture on a sandbox of its own."""
 
+import math
 import shutil
 from base64 import b64decode
 from collections.abc import Iterator
@@ -20,11 +21,12 @@ from hermetic.components.watch import Watch, asset
 from hermetic.config import Config
 from hermetic.errors import HermeticError
 from hermetic.exercise import host
+from hermetic.parallel import pace
 from hermetic.rendering import templates
 from hermetic.sandbox import Sandbox
 
 if TYPE_CHECKING:
-    from playwright.sync_api import CDPSession
+    from playwright.sync_api import CDPSession, Page
 
 LONGEST = 16_000
 """Pixels on a side. A picture is cut there."""
@@ -35,6 +37,7 @@ _ARGUMENTS = (
     "--font-render-hinting=none",
     "--in-process-gpu",
 )
+_SECONDS = 30
 _STORES = "cookies,indexeddb,cache_storage,file_systems"
 
 
@@ -51,7 +54,7 @@ def run(
         with host.open(config) as sandbox:
             chromium.of(sandbox).launch_options = {"executable_path": program, "args": _ARGUMENTS}
             _ = chromium.of(sandbox).browser
-            _components(sandbox, library, [each for each in planned if each.state], others)
+            _components(sandbox, library, wish, [each for each in planned if each.state], others)
             _routes(sandbox, wish, [each for each in planned if not each.state], others)
     except HermeticError as error:
         others.append(error)
@@ -72,7 +75,11 @@ def _find(given: str | None) -> str:
 
 
 def _components(
-    sandbox: Sandbox, library: Library, planned: list[Picture], others: list[HermeticError]
+    sandbox: Sandbox,
+    library: Library,
+    wish: Wish,
+    planned: list[Picture],
+    others: list[HermeticError],
 ) -> None:
     """One page serves a whole zone, since opening one takes longer than a picture."""
     if planned:
@@ -85,7 +92,7 @@ def _components(
             with _taking(sandbox, picture):
                 if not stage:
                     context = chromium.of(sandbox).context(
-                        timezone_id=zone, service_workers="block"
+                        timezone_id=zone, service_workers="block", posed=True
                     )
                     context.add_init_script(asset("forget.js"))
                     stage = Stage(sandbox, library, context.new_page())
@@ -95,11 +102,12 @@ def _components(
                 )
                 _dress(stage.watch, picture)
                 try:
-                    stage.show(picture.state, picture.theme)
-                    _photograph(stage.watch, session, picture)
+                    with _in_time(sandbox, wish, stage.page, picture):
+                        stage.show(picture.state, picture.theme)
+                        _photograph(stage.watch, session, picture)
                 finally:
                     picture.faults += stage.watch.take()
-            if stage and not picture.png:
+            if stage and (not picture.png or stage.page.is_closed()):
                 chromium.of(sandbox).dismiss(stage.page.context)
                 stage = None
 
@@ -116,8 +124,9 @@ def _routes(
         for picture in planned:
             with _taking(sandbox, picture), visitor.visiting(picture.name) as (watch, go):
                 _dress(watch, picture)
-                picture.notes += go()
-                _photograph(watch, watch.page.context.new_cdp_session(watch.page), picture)
+                with _in_time(sandbox, wish, watch.page, picture):
+                    picture.notes += go()
+                    _photograph(watch, watch.page.context.new_cdp_session(watch.page), picture)
                 picture.faults += watch.take()
 
 
@@ -136,6 +145,30 @@ def _taking(sandbox: Sandbox, picture: Picture) -> Iterator[None]:
         cause = f"{picture.path} was not taken: {error.message.splitlines()[0]}"
         picture.faults.append(HermeticError("X_SHOT_MISSING", cause, picture.command))
     picture.faults += ledger.take()
+
+
+@contextmanager
+def _in_time(sandbox: Sandbox, wish: Wish, page: "Page", picture: Picture) -> Iterator[None]:
+    """A page whose script loops answers no call, and only closing it ends one."""
+    from hermetic.browser import turns
+
+    seconds = _SECONDS * pace.factor() if wish.deadline is None else wish.deadline
+    late: list[HermeticError] = []
+
+    def give_up() -> None:
+        cause = f"{picture.path} was not taken within {seconds:g} s"
+        fix = f"end the script that loops, or run: {picture.command} --deadline {seconds * 3:g}"
+        late.append(HermeticError("X_SHOT_MISSING", cause, fix))
+        chromium.of(sandbox).dismiss(page.context)
+
+    page.set_default_navigation_timeout(0)
+    timer = turns.after(page, seconds or math.inf, give_up)
+    try:
+        yield
+    finally:
+        timer.cancel()
+        if late:
+            raise late[0] from None
 
 
 def _dress(watch: Watch, picture: Picture) -> None:

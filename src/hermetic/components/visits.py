@@ -2,10 +2,8 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
 
-from hermetic.api import app, jar, wire
+from hermetic.api import app, wire
 from hermetic.api.frameworks import PLACEHOLDER
 from hermetic.browser import chromium, served
 from hermetic.components.pictures import Wish
@@ -16,9 +14,6 @@ from hermetic.exercise import preparing, world
 from hermetic.exercise.records import A, Subject
 from hermetic.factories import seeds
 from hermetic.sandbox import Sandbox
-
-if TYPE_CHECKING:
-    from playwright.sync_api import BrowserContext
 
 _ROWS, _TIMERS = 3, 500
 _FAILED = "X_SHOT_ROUTE_FAILED"
@@ -70,12 +65,11 @@ class Visitor:
         """A blank page, and the function that takes it to the route and returns its notes."""
         with ExitStack() as stack:
             path = self._filled(route, stack)
-            context = chromium.of(self._sandbox).context(service_workers="block")
+            context = chromium.of(self._sandbox).context(service_workers="block", posed=True)
             try:
-                if self._world and self._actor:
-                    self._sign_in(context, self._world._sign_in(A)[1])
-                elif self._headers:
-                    self._sign_in(context, self._headers)
+                given = self._world.sign_in(A)[1] if self._world and self._actor else self._headers
+                if given:
+                    chromium.of(self._sandbox).ties[context].sign_in(self._served.url, given)
                 watch = Watch(context.new_page())
                 watch.begin(route)
                 yield watch, lambda: self._go(watch, path)
@@ -103,12 +97,6 @@ class Visitor:
         stack.enter_context(self._world.trial(subject, reach.recipe))
         message = wire.message(operation, self._world.call(subject, reach.recipe, A))
         return message.path + (mark + query or f"?{message.query}".rstrip("?"))
-
-    def _sign_in(self, context: "BrowserContext", given: Mapping[str, str]) -> None:
-        url, headers = self._served.url, {n.lower(): wire.header(to) for n, to in given.items()}
-        cookies = jar.parse(headers.pop("cookie", ""))
-        context.add_cookies([{"name": n, "value": v, "url": url} for n, v in cookies.items()])
-        chromium.of(self._sandbox).ties[context].additions.headers[urlsplit(url).netloc] = headers
 
     def _go(self, watch: Watch, path: str) -> list[str]:
         url = self._served.url

@@ -80,8 +80,8 @@ def _hermetic_visit(
         visit = item.stash[VISIT]
         with accessibility.auditing(item) as audit:
             for context in _hermetic_browser.ties:  # Those of wider fixtures.
-                audit._watch_context(context)
-            visit.on_context.append(audit._watch_context)
+                audit.watch_context(context)
+            visit.on_context.append(audit.watch_context)
             yield visit
     del item.stash[VISIT]
 

@@ -15,7 +15,7 @@ from playwright.sync_api import Browser, BrowserContext, CDPSession, Error, Page
 
 from hermetic.browser.accessibility.reading import WORLD, Json, Reading
 from hermetic.browser.accessibility.rules import Allowance, Finding, allowance, bare
-from hermetic.browser.turns import turn
+from hermetic.browser.turns import meanwhile, turn
 from hermetic.errors import HermeticError
 
 _HOLD = "if (window === top) addEventListener('beforeunload', () => { debugger; }, true)"
@@ -46,10 +46,10 @@ class Audit:
         if not browser or browser in self._browsers:
             return
         self._browsers.add(browser)
-        browser.on("context", self._watch_context)
-        self._undo.callback(browser.remove_listener, "context", self._watch_context)
+        browser.on("context", self.watch_context)
+        self._undo.callback(browser.remove_listener, "context", self.watch_context)
         for context in browser.contexts:
-            self._watch_context(context)
+            self.watch_context(context)
 
     def finish(self) -> list[Finding]:
         """Read each open tab once more. Raises if any could not be read, now or earlier."""
@@ -81,7 +81,8 @@ class Audit:
         setattr(owner, name, method)
         self._undo.callback(setattr, owner, name, original)
 
-    def _watch_context(self, context: BrowserContext) -> None:
+    def watch_context(self, context: BrowserContext) -> None:
+        """Its tabs, those to come as well, until `close`."""
         context.on("page", self._watch_page)
         self._undo.callback(context.remove_listener, "page", self._watch_page)
         self._around(context, "close", partial(self._read_last, context), _nothing)
@@ -108,8 +109,10 @@ class Audit:
                 tab.read_last()
 
 
-def _forget(page: Page) -> None:
-    _attached.pop(page, None)
+def prepare(page: Page) -> None:
+    """Attach to a tab before its test begins. If this fails, that test's audit tries again."""
+    (nobody := Audit()).close()
+    _Tab(nobody, page).attach()
 
 
 def _nothing() -> None:
@@ -128,7 +131,10 @@ class _Tab:
 
     def attach(self) -> None:
         self._page.on("crash", self._crashed)
-        self._page.on("close", _forget)
+        self._page.on("close", self._closed)
+        self._unless_it_crashes(self._attach)
+
+    def _attach(self) -> None:
         with self._working():
             session = self._page.context.new_cdp_session(self._page)
             session.on("Debugger.paused", self._leave)
@@ -158,17 +164,35 @@ class _Tab:
 
     def arrive(self) -> None:
         """A round trip, so that the end of the load is heard of before the test goes on."""
+        self._unless_it_crashes(self._round_trip)
+
+    def _round_trip(self) -> None:
         if self._session and self._is_open() and not self._leaving:
             with suppress(Error):
                 self._session.send("Runtime.getIsolateId")
-        self.settle()
 
     def read_last(self) -> None:
         with suppress(Error):  # A page that never ends is read as far as it has come.
             self._page.wait_for_load_state(timeout=_LAST_LOAD_MS)
         self.settle()
         if not self._leaving:  # It was read then, and answers nothing until the next one comes.
-            self._read()
+            self._unless_it_crashes(self._read)
+
+    def _unless_it_crashes(self, work: Callable[[], None]) -> None:
+        """What is sent to a renderer that has just died is never answered, so `settle` waits."""
+
+        def run() -> None:
+            try:
+                work()
+            except Exception as error:  # A driver that has died raises a plain one.
+                self._unreadable(repr(error))
+            finally:
+                self._busy -= 1
+                self._changed.set()
+
+        self._busy += 1
+        meanwhile(self._page, run)
+        self.settle()
 
     def _is_open(self) -> bool:
         return not self._gone and not self._page.is_closed()
@@ -233,6 +257,10 @@ class _Tab:
         finally:
             self._busy -= 1
             self._changed.set()
+
+    def _closed(self, page: Page) -> None:
+        _attached.pop(page, None)
+        self._changed.set()
 
     def _crashed(self, _: Page) -> None:
         self._gone = True
