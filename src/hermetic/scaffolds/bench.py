@@ -17,6 +17,7 @@ from hermetic.database.catalog import Catalog, Table
 from hermetic.doubles.mail import Mail
 from hermetic.errors import HermeticError
 from hermetic.exercise import caches, preparing
+from hermetic.exercise.examining import coded
 from hermetic.factories import source
 from hermetic.factories.handle import Factories
 from hermetic.factories.store import literal
@@ -25,6 +26,7 @@ from hermetic.jobs.handle import Jobs
 from hermetic.jobs.runner import Runner
 from hermetic.network.handle import Network
 from hermetic.sandbox import Sandbox
+from hermetic.scaffolds.drafts import Draft
 
 Names = dict[str, Any]
 _LATER = timedelta(days=33, seconds=4000)
@@ -122,6 +124,15 @@ class Bench:
 
             names["api"] = Api(app.of(sandbox))
         return names
+
+
+@contextmanager
+def noting(draft: Draft) -> Iterator[None]:
+    """What stops one draft stops no other."""
+    try:
+        yield
+    except Exception as error:
+        draft.findings.append(coded(error, f"the scaffold of {draft.name}"))
 
 
 def run(lines: Iterable[str], names: Names) -> None:

@@ -14,7 +14,7 @@ from hermetic.exercise import recipes, words
 from hermetic.rendering import templates
 from hermetic.rendering.document import Document
 from hermetic.scaffolds import drafts, source
-from hermetic.scaffolds.bench import Bench
+from hermetic.scaffolds.bench import Bench, noting
 from hermetic.scaffolds.drafts import Draft
 from hermetic.scaffolds.source import Module
 
@@ -40,10 +40,8 @@ def scaffold(bench: Bench, name: str) -> list[Draft]:
         chosen = [known[each] for each in drafts.choose("component", name, known)]
     found = [Draft(each.name, f"component_{source.slug(each.name)}") for each in chosen]
     for component, draft in zip(chosen, found, strict=True):
-        try:
+        with noting(draft):
             _write(bench, component, draft)
-        except HermeticError as error:
-            draft.findings.append(error)
     return found
 
 

@@ -24,7 +24,7 @@ def stranger(scene: Scene) -> list[str]:
         is_seat = spec.table in seats and holders.intersection(spec.links.values())
         if is_seat or spec.name in (scene.tenant, scene.actor):
             twin = "stranger" if spec.name == scene.actor else f"other_{spec.name}"
-            lines.append((twin, spec.another(twin, shared | twins).made))
+            lines.append((twin, spec.another(twin, shared | twins, "other").made))
             twins[spec.name] = twin
     used = {"stranger"}.union(*(source.names(made) for _, made in lines))
     return [f"{name} = {made}" if name in used else made for name, made in lines]
@@ -43,8 +43,10 @@ def growth(scene: Scene, usual: Take, play: Callable[[list[str]], Take | None]) 
         spec = spec if spec.name in kept else replace(spec, values={})
         working = []
         for parents in ({scene.tenant, *scene.bound} & kept.keys(), kept.keys()):
-            given = spec.another("", {name: name for name in parents}).keywords()
-            line = source.call("factory.create_list", table.name, MORE_ROWS, **given)
+            like = spec.another("", {name: name for name in parents}, source.Code("number"))
+            line: str = source.call("factory.create_list", table.name, MORE_ROWS, **like.keywords())
+            if "number" in source.names(line):
+                line = f"for number in range({MORE_ROWS}):\n    {like.made}"
             take = play([*lines, line])
             if take and take.seen.answer.status == usual.seen.answer.status:
                 working.append((line, take))

@@ -1,10 +1,14 @@
 """What is to be written for one name, and how a name is looked up."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from pathlib import Path
 from shlex import quote
 
+from hermetic import layout
 from hermetic.api.declaration import fits
+from hermetic.config import Config
 from hermetic.errors import HermeticError, nearest
 
 
@@ -24,6 +28,28 @@ class Draft:
     kind: str = ""
     entry: str = ""
     """The keyword argument that exercise.py needs."""
+
+
+def folder(config: Config) -> Path:
+    """Where tests are written."""
+    folders = [config.root / each for each in layout.pytest_words(config.root, "testpaths")]
+    return next(filter(Path.is_dir, folders), config.root / "tests")
+
+
+def hides_db(config: Config) -> bool:
+    """Whether the project has a fixture of its own by that name."""
+    return _in_conftest(config, rb"^(async )?def db\(")
+
+
+def may_add_rows(config: Config) -> bool:
+    """Whether a fixture of the project's runs for every test."""
+    return _in_conftest(config, rb"autouse *= *True")
+
+
+def _in_conftest(config: Config, pattern: bytes) -> bool:
+    files = [each / "conftest.py" for each in (folder(config), *folder(config).parents)]
+    found = (file for file in files if file.is_relative_to(config.root) and file.is_file())
+    return any(re.search(pattern, file.read_bytes(), re.M) for file in found)
 
 
 def choose(kind: str, name: str, known: Collection[str]) -> list[str]:

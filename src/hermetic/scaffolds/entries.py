@@ -2,6 +2,7 @@
 
 import ast
 import codecs
+import re
 from pathlib import Path
 
 from hermetic.config import Config
@@ -62,11 +63,20 @@ def _edited(old: bytes, entry: bytes) -> bytes:
         return first_in(call, next(iter(call.keywords), None), entry)
     if isinstance(given, ast.List | ast.Tuple) and name == b"setup":
         return first_in(given, next(iter(given.elts), None), content)
-    if isinstance(given, ast.Lambda) and name == b"setup":
-        both = b"[%b, %b]" % (content, old[start(given) : end(given)])
-        return old[: start(given)] + both + old[end(given) :]
+    # It stays one function, since tests may call it.
+    if isinstance(given, ast.Lambda) and re.match(
+        r"lambda network: \[?network\.mock\(", ast.unparse(given)
+    ):
+        body, mock = given.body, content.partition(b": ")[2]
+        if isinstance(body, ast.List):
+            return first_in(body, body.elts[0], mock)
+        return (
+            old[: start(body)]
+            + b"[%b, %b]" % (mock, old[start(body) : end(body)])
+            + old[end(body) :]
+        )
     if not isinstance(given, ast.Dict) or None in given.keys:
-        raise _Uneditable(f"its `{name.decode()}` is not written out there")
+        raise _Uneditable(f"its `{name.decode()}` is not in a form that can be added to")
     wanted = ast.parse(content, mode="eval").body
     assert isinstance(wanted, ast.Dict)
     if {ast.dump(key) for key in given.keys if key} & {ast.dump(k) for k in wanted.keys if k}:

@@ -93,6 +93,20 @@ class Expecting:
         found = (wanted for pair in starts if (wanted := self.of("", *pair)) is not ANY)
         return [f"assert {actual}.startswith({source.literal(each)})" for each in found][:1]
 
+    def among(self, actual: str, one: Any, other: Any) -> list[str]:
+        """Of a list, or of a page of one, that it has our items, whatever else it has."""
+        wanted = self.of("", one, other)
+        parts = (
+            wanted.items() if isinstance(wanted, dict) and "id" not in wanted else [(None, wanted)]
+        )
+        return [
+            f"assert {source.literal(item)} in {actual}{'' if key is None else source.literal([key])}"
+            for key, items in parts
+            if isinstance(items, list)
+            for item in items
+            if isinstance(item, dict)
+        ]
+
     def equal(self, actual: str, one: Any, other: Any) -> list[str]:
         wanted = self.of("", one, other)
         if wanted is ANY:

@@ -40,10 +40,8 @@ def scaffold(bench: Bench, name: str) -> list[Draft]:
         kind = classes.get(table)
         label = kind.__name__ if kind else table
         found.append(draft := Draft(label, f"model_{source.slug(label)}"))
-        try:
+        with benches.noting(draft):
             _Writer(bench, tables[table], kind, draft).write()
-        except HermeticError as error:
-            draft.findings.append(error)
     return found
 
 
@@ -67,14 +65,18 @@ class _Writer:
     def __init__(self, bench: Bench, table: Table, kind: type | None, draft: Draft) -> None:
         self._bench, self._table, self._kind, self._draft = bench, table, kind, draft
         imports = {kind.__name__: f"from {kind.__module__} import {kind.__name__}"} if kind else {}
-        self._module = Module(f"The rows and constraints of {draft.name}.", imports)
+        self._module = Module(
+            f"The rows and constraints of {draft.name}.",
+            imports,
+            db_is_taken=drafts.hides_db(bench.sandbox.config),
+        )
         self._row = source.variable(kind.__name__ if kind else table.name, ())
         self._sql = bench.table(table.name)
         self._db = "db.admin" if bench.hides_rows(table) else "db"
         given = bench.exercise.factories.get(table.name)
         declared = given.attributes_for() if given else {}
-        self._made = source.call("factory.create", table.name, **_plain(declared))
-        self._declared = _plain(declared)
+        self._declared = {name: to for name, to in declared.items() if to is not None}
+        self._made = source.call("factory.create", table.name, **self._declared)
 
     def write(self) -> None:
         module, table = self._module, self._table
@@ -188,7 +190,3 @@ class _Writer:
                 self._module.test(source.slug(name), lines)
                 return
         self._draft.notes.append(f"no test of {constraint}: no value was found that it refuses")
-
-
-def _plain(declared: dict[str, Any]) -> dict[str, Any]:
-    return {name: content for name, content in declared.items() if content is not None}

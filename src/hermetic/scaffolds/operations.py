@@ -116,9 +116,10 @@ class Writer:
         if "location" in first.seen.answer.headers:
             places = (take.seen.answer.headers.get("location", "") for take in (first, second))
             lines += known.address('response.headers["location"]', *places)
-        if first.json is not recipes.GONE and (
-            whole := known.equal("response.json()", first.json, second.json)
-        ):
+        bodies = "response.json()", first.json, second.json
+        is_ours = self.scene.tenancy.status == "proven"
+        loosely = not is_ours and drafts.may_add_rows(self.bench.sandbox.config)
+        if whole := known.among(*bodies) * loosely or known.equal(*bodies):
             lines += whole
         else:
             lines += [f"assert {mark} in response.text" for mark in self.marks()[:_MOST_SHOWN]]
@@ -241,6 +242,8 @@ class Writer:
             self.draft.notes.append("no test of its statements: it has a loop that is meant")
             return
         client = "api" if self.client(self.actor) == "api" else "client"
+        if client == "api" and few.seen.answer.cookies:
+            client = "api.as_(None)"  # Or the second call would have the first one's session.
         body = [
             "before = statements.count()",
             f"assert {self.send(client)}.status_code == {self.status}",
@@ -248,7 +251,7 @@ class Writer:
         ]
         if few.seen.effects:
             body = ["with db.checkpoint():", *(f"    {line}" for line in body)]
-        lines = [*self._client(), ""] * (client != "api")
+        lines = [*self._client(), ""] * (client == "client")
         lines += ["def count():", *(f"    {line}" for line in body), "", "few = count()", *growth]
         lines.append(f"assert count() <= few{' + 1' * (more > 0)}")
         self.module.test("more_rows_take_no_more_statements", lines)

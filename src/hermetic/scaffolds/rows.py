@@ -46,10 +46,12 @@ class Spec:
     def line(self) -> str:
         return f"{self.name} = {self.made}"
 
-    def another(self, name: str, parents: Mapping[str, str]) -> "Spec":
-        """Without its unique values. `parents` gives each parent that it is to have a name."""
+    def another(self, name: str, parents: Mapping[str, str], mark: str) -> "Spec":
+        """Its unique text starts with `mark`. `parents` names each parent that it is to have."""
         unique = {column for key in self.table.keys for column in key.columns}
         kept = {column: to for column, to in self.values.items() if column not in unique}
+        texts = {c: to for c, to in self.values.items() if c in unique and type(to) is str}
+        kept |= {column: source.joined([mark, to]) for column, to in texts.items()}
         links = {key: parents[old] for key, old in self.links.items() if old in parents}
         return Spec(name, self.table, kept, links)
 

@@ -19,8 +19,8 @@ from hermetic.exercise.records import A, Reach, Seen, Subject
 from hermetic.loops import shapes
 from hermetic.scaffolds import bench as benches
 from hermetic.scaffolds import calls, rows, source
-from hermetic.scaffolds.bench import Bench, Names
-from hermetic.scaffolds.drafts import Draft
+from hermetic.scaffolds.bench import Bench, Names, noting
+from hermetic.scaffolds.drafts import Draft, hides_db
 from hermetic.scaffolds.rows import Copier, Spec
 from hermetic.scaffolds.source import Module
 
@@ -190,7 +190,11 @@ class Scene:
         """With a fixture for each row. One that no test would name is made for all."""
         target, _, attribute = (bench.sandbox.config.exercise or "exercise:exercise").partition(":")
         renamed = "" if attribute == "exercise" else f"{attribute} as "
-        module = Module(self.subject.name, {"exercise": f"from {target} import {renamed}exercise"})
+        module = Module(
+            self.subject.name,
+            {"exercise": f"from {target} import {renamed}exercise"},
+            db_is_taken=hides_db(bench.sandbox.config),
+        )
         if top:
             module.add(top)
         if any(effect.kind == "request" for effect in take.seen.effects):
@@ -213,15 +217,14 @@ def each(
     scenes = []
     with worlds.open(bench.sandbox, 2) as world:
         for subject, draft in zip(subjects, drafts, strict=True):
-            if _reached(world, subject, reach := world.reach(subject), draft):
-                scenes.append((Scene(world, subject, reach), draft))
+            with noting(draft):
+                if _reached(world, subject, reach := world.reach(subject), draft):
+                    scenes.append((Scene(world, subject, reach), draft))
     with bench.open():
         for scene, draft in scenes:
             draft.findings += scene.tenancy.findings
-            try:
+            with noting(draft):
                 write(bench, scene, draft)
-            except HermeticError as error:
-                draft.findings.append(error)
     return drafts
 
 

@@ -11,6 +11,8 @@ from textwrap import indent
 from typing import Any
 from uuid import UUID
 
+from hermetic.config import PRIMARY
+
 FIXTURES = (
     *("api", "render", "page", "mount", "sign_in", "jobs", "db", "factory", "clock", "mail"),
     *("network", "statements", "llm", "settings", "tmp_path"),
@@ -33,9 +35,26 @@ _TAKEN = {
     *("request", "cache", "client", "context", "browser", "seed", "state", "budget", "deploy"),
     *("databases", "live", "subscribe", "idp", "passkey", "push", "rf", "admin_user"),
     *("exercise", "send", "signed_in", "response", "shown", "trace", "count", "few", "before"),
-    *("proof", "mocks", "media", "hook", "job_context", "actor", "first", "second", "self"),
+    *(
+        "proof",
+        "mocks",
+        "media",
+        "hook",
+        "database",
+        "number",
+        "job_context",
+        "actor",
+        "first",
+        "second",
+        "self",
+    ),
 }
 _PIECE = 64
+_DB = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|(?<![\w.])db(?![\w=])""")
+_OUR_DB = f'''@pytest.fixture
+def database(databases):
+    """hermetic's `db`, which conftest.py hides."""
+    return databases["{PRIMARY}"]'''
 
 
 class Code(str):
@@ -44,12 +63,21 @@ class Code(str):
 
 def text(content: str) -> str:
     """A long one is in pieces, which a formatter can put on lines of their own."""
+    return " ".join(map(_quoted, _pieces(_words(content))))
+
+
+def _words(content: str) -> list[str]:
+    """A doubled brace is never cut."""
+    return re.findall(r"(?:\{\{|\}\}|\S){1,48} ?|\s", content)
+
+
+def _pieces(words: Iterable[str]) -> list[str]:
     pieces = [""]
-    for word in re.findall(r"\S{1,48} ?|\s", content):
-        if len(ascii(pieces[-1] + word)) > _PIECE:
+    for word in words:
+        if pieces[-1] and len(ascii(pieces[-1] + word)) > _PIECE:
             pieces.append("")
         pieces[-1] += word
-    return " ".join(map(_quoted, pieces))
+    return pieces
 
 
 def _quoted(content: str) -> str:
@@ -107,14 +135,22 @@ def joined(parts: Iterable[str]) -> Code:
     holes = [part for part in parts if isinstance(part, Code)]
     if not holes:
         return Code(text("".join(parts)))
-    fixed = [
-        None if isinstance(part, Code) else part.replace("{", "{{").replace("}", "}}")
+    braced = [
+        [f"{{{part}}}"]
+        if isinstance(part, Code)
+        else _words(part.replace("{", "{{").replace("}", "}}"))
         for part in parts
     ]
-    inline = "".join(f or f"{{{part}}}" for f, part in zip(fixed, parts, strict=True))
-    if all(re.fullmatch(r"[\w.]+", hole) for hole in holes) and len(inline) <= _PIECE + 16:
-        return Code(f"f{_quoted(inline)}")
-    return call(f"({text(''.join(f or '{}' for f in fixed))}).format", *holes)
+    if all(re.fullmatch(r"[\w.]+", hole) for hole in holes):
+        written = []
+        for piece in _pieces(word for words in braced for word in words):
+            plain = piece.replace("{{", "").replace("}}", "")
+            written.append(f"f{_quoted(piece)}" if "{" in plain else _quoted(piece.format()))
+        return Code(" ".join(written))
+    pattern = "".join(
+        "{}" if isinstance(p, Code) else "".join(b) for p, b in zip(parts, braced, strict=True)
+    )
+    return call(f"({text(pattern)}).format", *holes)
 
 
 def slug(name: str) -> str:
@@ -145,8 +181,10 @@ def names(code: str) -> set[str]:
 class Module:
     """A test file, whose imports and whose tests' fixtures follow from the names in it."""
 
-    def __init__(self, about: str, imports: Mapping[str, str] | None = None) -> None:
-        self._about, self._imports = about, dict(imports or {})
+    def __init__(
+        self, about: str, imports: Mapping[str, str] | None = None, *, db_is_taken: bool = False
+    ) -> None:
+        self._about, self._imports, self._db_is_taken = about, dict(imports or {}), db_is_taken
         self._fixtures, self._blocks = [*FIXTURES], list[str]()
         self.tests: list[str] = []
 
@@ -169,6 +207,8 @@ class Module:
 
     def __str__(self) -> str:
         body = "\n\n\n".join(self._blocks)
+        if self._db_is_taken and "db" in names(body):
+            body = f"{_OUR_DB}\n\n\n{_DB.sub(lambda found: found[1] or 'database', body)}"
         used = names(body)
         groups = (
             "\n".join(dict.fromkeys(line for name, line in group.items() if name in used))

@@ -12,11 +12,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from shlex import join
 
-from hermetic import layout, redact, trees
+from hermetic import redact, trees
 from hermetic.config import Config
 from hermetic.errors import HermeticError, tail
 from hermetic.scaffolds import entries
-from hermetic.scaffolds.drafts import Draft
+from hermetic.scaffolds.drafts import Draft, folder
 
 SECONDS = 120
 """For one name. A pattern has ten times as long."""
@@ -60,8 +60,8 @@ def _drafted(config: Config, wishes: list[tuple[str, str]]) -> list[Draft]:
     """In a process of its own, since a seal is never lifted and an app may hang or exit."""
     seconds = (config.deadline or SECONDS) * sum(10 if "*" in name else 1 for _, name in wishes)
     with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile() as output:
-        folder = Path(scratch)
-        (folder / "order").write_bytes(pickle.dumps((config, wishes)))
+        shared = Path(scratch)
+        (shared / "order").write_bytes(pickle.dumps((config, wishes)))
         command = [sys.executable, "-P", "-m", "hermetic.scaffolds.worker", scratch]
         with subprocess.Popen(
             command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
@@ -74,12 +74,12 @@ def _drafted(config: Config, wishes: list[tuple[str, str]]) -> list[Draft]:
                 if child.poll() is None:
                     trees.end(child.pid)
                     child.kill()
-        if not (folder / "drafts").exists():
+        if not (shared / "drafts").exists():
             output.seek(0)
             said = redact.text(tail(output.read().decode(errors="replace"), 15))
             cause = f"the app's process {ended}\n{said}".strip()
             raise HermeticError("X_SCAFFOLD_UNREPEATABLE", cause, "hermetic exercise")
-        found = pickle.loads((folder / "drafts").read_bytes())
+        found = pickle.loads((shared / "drafts").read_bytes())
     return [Draft(**d | {"findings": [HermeticError(**e) for e in d["findings"]]}) for d in found]
 
 
@@ -110,8 +110,8 @@ def _read(path: Path) -> bytes:
 
 def _ruff(path: Path, content: bytes, *arguments: str) -> bytes:
     """By the project's settings. With no ruff, it stays as it is."""
-    folders = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
-    if not (ruff := shutil.which("ruff", path=folders)):
+    places = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
+    if not (ruff := shutil.which("ruff", path=places)):
         return content
     command = [ruff, *arguments, "--no-cache", "--stdin-filename", str(path)]
     done = subprocess.run(
@@ -125,9 +125,7 @@ def _nearest(path: Path) -> Path:
 
 
 def _write(config: Config, draft: Draft, report: Report) -> None:
-    folders = [config.root / each for each in layout.pytest_words(config.root, "testpaths")]
-    folder = next(filter(Path.is_dir, folders), config.root / "tests")
-    path = folder / f"test_{draft.stem}.py"
+    path = folder(config) / f"test_{draft.stem}.py"
     tidy = _ruff(path, draft.text.encode(), "check", "--select", "I", "--fix-only")
     files = {path: _ruff(path, tidy, "format")}
     files |= {Path(name): text.encode() for name, text in draft.beside.items()}
@@ -157,5 +155,6 @@ def _check(config: Config, files: list[str], report: Report) -> None:
     if done.returncode:
         failed = [line for line in lines if line.startswith(("FAILED", "ERROR"))] or lines
         cause = "not every test that was written passes\n" + tail("\n".join(failed), 15)
+        files = [file for file in files if any(file in line for line in failed)] or files
         fix = f"mend the code, or the test if it is wrong: {join(['pytest', *files])}"
         report.findings.append(HermeticError("X_SCAFFOLD_RED", cause, fix))
