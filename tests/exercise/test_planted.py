@@ -34,6 +34,9 @@ FAULTS = {
         "POST /moves": (WRITE, "notes whose folder_id"),
         "GET /throttled/{note_id}": (LEAK, "the answer at title"),
         "PATCH /notes/{note_id}": (WRITE, "notes whose folder_id"),
+        "GET /sheets/{sheet_id}": (LEAK, "row of sheets"),
+        "POST /orgs/{org_id}/exports": (WRITE, "exports whose tenant_id"),
+        "POST /notes/{note_id}/pin": (WRITE, "pins whose target"),
         "GET /folders": ("X_QUERY_SCALES_WITH_ROWS", "notes"),
         "GET /events": ("X_QUERY_UNINDEXED", "events"),
         "GET /alerts": ("X_QUERY_SORT_UNSERVED", "alerts"),
@@ -114,7 +117,7 @@ def test_each_fault_is_found_on_its_own_operation_and_nothing_else(project, app)
 
     of_schema = [(each["code"], each["key"]) for each in data["app"]["findings"]]
     if app == "desk":
-        assert of_schema == [("X_ENTITY_TENANT_UNDECLARED", "exports")]
+        assert of_schema == [("X_ENTITY_TENANT_UNDECLARED", "leads")]
         assert "limit notes to the caller's tenant" in found["DELETE /notes/{note_id}"][0]["fix"]
         assert 'hermetic.Override(may_repeat={"insert charges"' in found["job:charge"][0]["fix"]
     else:

@@ -65,6 +65,8 @@ class Exercise:
     """Tables whose rows any tenant may read, each with the reason."""
     seq_scans: Mapping[str, str] = field(default_factory=dict)
     """Tables that are meant to be read whole, each with the reason."""
+    keys: Mapping[str, str | Off] = field(default_factory=dict)
+    """By "table.column", the table or column that it points at with no foreign key."""
 
     def __post_init__(self) -> None:
         for name, table in (("tenants", "orgs"), ("actors", "users")):
@@ -76,6 +78,7 @@ class Exercise:
         example = 'overrides={"POST /invites": hermetic.Override(...)}, or hermetic.Off("why")'
         _expect_names(self.overrides, "overrides", Override | Off, example)
         _expect_names(self.factories, "factories", object, 'factories={"users": UserFactory}')
+        _expect_names(self.keys, "keys", str | Off, 'keys={"notes.org": "orgs.slug"}')
         steps = self.setup if isinstance(self.setup, list | tuple) else [self.setup]
         example = "setup=lambda network: network.mock(...)"
         _expect(all(map(callable, steps)), "setup", "must be a function or a list of them", example)

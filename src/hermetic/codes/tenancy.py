@@ -2,9 +2,9 @@
 
 CODES = {
     "X_ENTITY_TENANT_UNDECLARED": (
-        "A table has a column named for a tenant's row but no foreign key that leads to a tenant, "
+        "A table has a column named for the tenant, but no key of it leads to one, "
         "so its rows belong to nobody and a leak of them cannot be seen.",
-        "Add the foreign key, or list the table under `shared` in exercise.py.",
+        "Add the foreign key, or in exercise.py name the column under `keys` or the table under `shared`.",
     ),
     "X_TENANT_LEAK": (
         "One tenant's call showed, sent or copied what only another tenant's rows hold.",

@@ -84,6 +84,8 @@ class ForeignKey:
     """Each column with the one that it refers to."""
     deferrable: bool
     required: bool
+    enforced: bool = True
+    """False for one that the schema does not declare."""
 
     @property
     def relation(self) -> str:

@@ -46,9 +46,9 @@ class Cast:
 def cast(exercise: Exercise, catalog: Catalog) -> Cast:
     for field in ("skip", "factories", "shared"):
         for name in getattr(exercise, field):
-            _table(catalog, field, name)
-    tenants = _table(catalog, "tenants", exercise.tenants) if exercise.tenants else None
-    actors = _table(catalog, "actors", exercise.actors) if exercise.actors else None
+            named_table(catalog, field, name)
+    tenants = named_table(catalog, "tenants", exercise.tenants) if exercise.tenants else None
+    actors = named_table(catalog, "actors", exercise.actors) if exercise.actors else None
     if not (tenants and actors) or tenants is actors:
         return Cast(tenants, actors)
 
@@ -75,7 +75,7 @@ def cast(exercise: Exercise, catalog: Catalog) -> Cast:
     return Cast(tenants, actors, best if likeness(best) > 0 else None)
 
 
-def _table(catalog: Catalog, field: str, name: str) -> Table:
+def named_table(catalog: Catalog, field: str, name: str) -> Table:
     if name not in catalog.by_any_name:
         fix = f"write {quoted(nearest(name, catalog.tables))}" if catalog.tables else "remove it"
         cause = f"`{field}` in exercise.py names {quoted(name)}, and there is no such table"

@@ -15,6 +15,7 @@ from hermetic.exercise import (
     caches,
     detaching,
     filling,
+    loose_keys,
     performing,
     preparing,
     seeding,
@@ -77,10 +78,11 @@ class World:
         self.jobs = Jobs(held, lambda seed: "hermetic exercise")
         self._runner, self._store = Runner(held), found.own
         found.reread()
-        self.catalog = found.catalog
+        of_queues = [table for adapter in held.adapters for table in adapter.tables]
+        self.catalog = loose_keys.followed(found.catalog, self.exercise, of_queues)
+        found = found.seen_as(self.catalog)
         self.cast = who = seeding.cast(self.exercise, self.catalog)
         self.tenants = 2 if who.tenants else 1
-        of_queues = [table for adapter in held.adapters for table in adapter.tables]
         self.graph, hinting, self.findings = seeding.seed(
             found, self.exercise, who, per_table, held.clock.now(), of_queues
         )
@@ -99,7 +101,7 @@ class World:
         """A session says nothing of the seat, so one serves every trial. `sign_in`'s token may."""
         if self.sandbox.config.app and not self.exercise.sign_in:
             with suppress(HermeticError):  # It comes again for the first call that needs one.
-                self._sessions = {at: self._sign_in(at)[1] for at in range(self.tenants)}
+                self._sessions = {at: self.sign_in(at)[1] for at in range(self.tenants)}
 
     def job_identity(self, tenant: int | None) -> Identity:
         """The rows for the app's `job_context`, if it has one."""
@@ -196,7 +198,7 @@ class World:
         if (operation := subject.operation) is None:
             return performing.job(self._runner, subject.task, call, self.job_identity(tenant))
         served, override = app.of(self.sandbox), self._override(subject)
-        actor, headers = (None, {}) if tenant is None else self._sign_in(tenant)
+        actor, headers = (None, {}) if tenant is None else self.sign_in(tenant)
 
         def extra(field: str) -> dict[str, Any]:
             if not callable(given := getattr(override, field)):
@@ -211,7 +213,7 @@ class World:
             self._runner, call, lambda: served.send(operation, call, sent, cookies), closely
         )
 
-    def _sign_in(self, tenant: int) -> tuple[Row | None, Mapping[str, str]]:
+    def sign_in(self, tenant: int) -> tuple[Row | None, Mapping[str, str]]:
         if not (table := self.cast.actors):
             return None, {}
         if tenant not in self._signed_in:
@@ -232,7 +234,7 @@ class World:
         override = self._override(subject)
         if callable(override.headers) or callable(override.cookies):
             return False
-        first, second = (self._sign_in(tenant)[1] for tenant in range(2))
+        first, second = (self.sign_in(tenant)[1] for tenant in range(2))
         return bool(first) and first == second
 
     def owner(self, table: str, row: Any) -> int | None:

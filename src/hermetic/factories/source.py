@@ -59,6 +59,14 @@ class Source:
         self._catalog, self._rules, self._drawers = Catalog(document), {}, {}
         return True
 
+    def seen_as(self, other: Catalog) -> "Source":
+        """The same database, under a catalog with more keys than its schema declares."""
+        if other is self._catalog:
+            return self
+        view = copy(self)
+        view._catalog, view._rules, view._drawers = other, {}, {}
+        return view
+
     def retrying(self, action: Callable[[], _T]) -> _T:
         """If it fails, the test may have changed the schema since we read it."""
         __tracebackhide__ = True

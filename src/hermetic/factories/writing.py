@@ -63,7 +63,7 @@ class Writer:
         deferred = self._look_ahead(batches)
         try:
             with self._store.transaction() if deferred else nullcontext():
-                for table, key in deferred:
+                for table, key in (pair for pair in deferred if pair[1].enforced):
                     self._store.run(
                         f"set constraints {identifier(table.schema)}.{identifier(key.name)} deferred"
                     )

@@ -80,7 +80,7 @@ class Holdings:
 
         def find(table: Table, wanted: _Record) -> _Record | None:
             rows = (*self._rows.get(table, ()), *added.get(table, ()))
-            return next((r for r in rows if all(r[n] == to for n, to in wanted.items())), None)
+            return next((r for r in rows if all(_same(r[n], to) for n, to in wanted.items())), None)
 
         def parents(table: Table, row: _Record) -> dict[str, tuple[Table, _Record]]:
             named = ((key, {to: row[name] for name, to in key.pairs}) for key in table.parents)
@@ -126,6 +126,11 @@ class Holdings:
             }
             parts.append((f"a row of {table.name}", new))
         return parts
+
+
+def _same(key: object, pointer: object) -> bool:
+    """A column with no foreign key may hold a number or a uuid as text."""
+    return key == pointer or (isinstance(pointer, str) and str(key) == pointer)
 
 
 def _is_secret(column: str) -> bool:

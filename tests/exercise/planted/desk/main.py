@@ -18,10 +18,13 @@ from tables import (
     comments,
     devices,
     events,
+    exports,
     folders,
     invitations,
     notes,
+    pins,
     run,
+    sheets,
     themes,
     users,
 )
@@ -193,6 +196,24 @@ def mail_note(note_id: Id, caller: Caller):
 def translate_note(note_id: Id, caller: Caller):
     title = find(notes, note_id, caller, unless=FAULTY)["title"]
     httpx2.get("https://words.test/", params={"text": title})
+
+
+@app.get("/sheets/{sheet_id}")
+def read_sheet(sheet_id: Id, caller: Caller):
+    ours = exports.c.id == sheets.c.exportId, exports.c.tenant_id == str(caller["org_id"])
+    return run(select(sheets).where(sheets.c.id == sheet_id, *(() if FAULTY else ours)))
+
+
+@app.post("/orgs/{org_id}/exports", status_code=204)
+def start_export(org_id: Id, caller: Caller):
+    if not FAULTY and org_id != caller["org_id"]:
+        raise HTTPException(403)
+    run(exports.insert().values(tenant_id=str(org_id), name="New"))
+
+
+@app.post("/notes/{note_id}/pin", status_code=204)
+def pin_note(note_id: Id, caller: Caller):
+    run(pins.insert().values(target=find(notes, note_id, caller, unless=FAULTY)["id"]))
 
 
 @app.get("/folders")

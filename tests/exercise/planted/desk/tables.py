@@ -12,7 +12,7 @@ orgs, users, folders, notes, comments, devices, invitations, themes, charges, ev
         *("charges", "events", "alerts"),
     )
 )
-calls = metadata.tables["calls"]
+calls, exports, sheets, pins = map(metadata.tables.get, ("calls", "exports", "sheets", "pins"))
 
 
 def run(statement):

@@ -51,7 +51,12 @@ create table alerts (
     text text not null
 );
 create table calls (count int);
-create table exports (id bigint generated always as identity primary key, note_id bigint not null);
+
+-- None of these has a foreign key.
+create table exports (id serial primary key, tenant_id text not null, name text not null);
+create table sheets (id serial primary key, "exportId" int not null, text text not null);
+create table pins (id serial primary key, target bigint not null, note_id int);
+create table leads (id serial primary key, org text not null);
 
 create index on users (org_id);
 create index on folders (org_id);

@@ -1,4 +1,4 @@
 create index on events (org_id);
 create index on alerts (org_id, raised_at);
 create unique index on charges (org_id, period);
-alter table exports add foreign key (note_id) references notes on delete cascade;
+alter table leads drop column org;
