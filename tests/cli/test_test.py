@@ -95,10 +95,13 @@ def test_a_coded_failure_keeps_its_code_and_no_password_is_shown(project, as_jso
         def test_url(db):
             pathlib.Path("password").write_text(os.environ["PGPASSWORD"])
             raise ValueError(db.url, os.environ["PGPASSWORD"])
+
+        def test_misspelt(netwrk): pass
         """,
     )
-    findings = as_json("test", status=1)["findings"]
+    *findings, misspelt = as_json("test", status=1)["findings"]
     assert [finding["code"] for finding in findings] == ["X_DB_QUERY_FAILED", "X_TEST_FAILED"]
+    assert (misspelt["code"], "'network'" in misspelt["fix"]) == ("X_TEST_FIXTURE_UNKNOWN", True)
     assert (project.root / "password").read_text() not in str(findings)
 
 

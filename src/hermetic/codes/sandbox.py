@@ -174,6 +174,10 @@ CODES = {
         "A test asked for something that this project's configuration does not provide.",
         "Add the configuration that the error names.",
     ),
+    "X_TEST_FIXTURE_UNKNOWN": (
+        "A test names a fixture that no plugin or conftest defines. pytest lists those that exist.",
+        "Correct the name, or define the fixture.",
+    ),
     "X_TEST_MAIL_MISSING": (
         "mail.last_to() was asked for an address that this test has sent nothing to.",
         "The error lists the addresses that did get mail.",

@@ -1,6 +1,7 @@
 """Put coded errors into pytest's reports, keep secrets out of them, and write them as JSON."""
 
 import json
+import re
 import shlex
 from collections import Counter
 from collections.abc import Generator, Sequence
@@ -10,12 +11,13 @@ from typing import Any
 import pytest
 
 from hermetic import ledger, redact
-from hermetic.errors import HermeticError
+from hermetic.errors import HermeticError, nearest
 from hermetic.plugin.choosing import CHOICE
 from hermetic.plugin.order import REPLAY
 
 Finding = dict[str, str | None]
 Report = pytest.TestReport | pytest.CollectReport
+_NO_FIXTURE = re.compile(r"fixture '(.*)' not found\n.*available fixtures: (.+)")
 _NO_TALLY: dict[str, object] = {"types": {}, "collected": None} | dict.fromkeys(
     ("total", "selected", "deselected"), 0
 )
@@ -48,6 +50,13 @@ def _add_swallowed(report: Report) -> None:
             fail_with(report, errors)
 
 
+def _name_the_nearest_fixture(report: Report) -> None:
+    if report.failed and (found := _NO_FIXTURE.search(report.longreprtext)):
+        meant = nearest(found[1], [name for name in found[2].split(", ") if name[0] != "_"])
+        cause, fix = f"there is no fixture {found[1]!r}", f"write {meant!r}, or define it"
+        fail_with(report, [HermeticError("X_TEST_FIXTURE_UNKNOWN", cause, fix)])
+
+
 def _note(report: Report, errors: Sequence[HermeticError]) -> None:
     """xdist carries a report's extra attributes to the controller."""
     findings = [error.finding() | {"at": error.at or report.nodeid} for error in errors]
@@ -72,6 +81,8 @@ class Results:
         report = yield
         if call.excinfo and isinstance(call.excinfo.value, HermeticError) and report.failed:
             _note(report, [call.excinfo.value])
+        elif call.excinfo and call.excinfo.errisinstance(pytest.FixtureLookupError):
+            _name_the_nearest_fixture(report)
         _add_swallowed(report)
         if report.failed or report.sections:
             _mask(report)
