@@ -13,12 +13,15 @@ HEAD = """
     from django.core.cache import cache
     from django.db import connection, connections, transaction
     from django.test import TestCase, TransactionTestCase
+    from django.utils import timezone, translation
     from shop.models import Delivery, Store
 
     def commits():
         '''Starts clean, and dirties all that a test can.'''
         assert sorted(Delivery.objects.values_list("code", flat=True)) == ["courier", "post"]
         assert cache.add("key", 1)
+        assert translation.get_language() != "de" and timezone.get_current_timezone_name() != "Japan"
+        translation.activate("de"), timezone.activate("Japan")
         with pytest.raises(ContentType.DoesNotExist):
             ContentType.objects.get_by_natural_key("made", "up")
         ContentType.objects.create(app_label="made", model="up")

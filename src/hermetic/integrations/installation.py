@@ -23,6 +23,8 @@ _WATCHERS: dict[str, Callable[[Any], Watcher]] = {
     "django.core.cache.backends.filebased": django_state.Files,
     "django.contrib.contenttypes.models": django_state.ContentTypes,
     "django.contrib.sites.models": django_state.Sites,
+    "django.utils.translation.trans_real": django_state.Activated,
+    "django.utils.timezone": django_state.Activated,
     "hermetic.factories.counters": lambda counters: counters.Counters(),
     "sqlalchemy": listeners.Listeners,
     "sqlalchemy.orm.session": sessions.IdentityMaps,

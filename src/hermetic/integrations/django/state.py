@@ -73,6 +73,20 @@ class Sites(Cache):
         self._models.SITE_CACHE.pop(key, None)
 
 
+class Activated(Cache):
+    """The current language or time zone, which a middleware sets and never takes back."""
+
+    def __init__(self, module: Any) -> None:
+        self._active = module._active
+
+    def read(self) -> State:
+        value = getattr(self._active, "value", MISSING)
+        return {} if value is MISSING else {"value": value}
+
+    def put(self, key: Any, value: Any) -> None:
+        delattr(self._active, key) if value is MISSING else setattr(self._active, key, value)
+
+
 def store(mapping: Any, key: Any, value: Any) -> None:
     if value is MISSING:
         mapping.pop(key, None)
