@@ -361,6 +361,11 @@ def test_a_lost_update_is_found_and_its_repair_holds(jobs, db):
     with pytest.raises(hermetic.HermeticError, match="hermetic test --seed") as found:
         race(jobs, db, "")
     assert found.value.code == "X_JOB_SIM_INVARIANT"
+    with assert_error(cause=found.value.cause):
+        race(jobs, db, "", start=found.value.meta["seed"], seeds=1)
+    assert [run.seed for run in race(jobs, db, "for update", start=90, seeds=2)] == [90, 91]
+    with assert_error(cause="no seed"):
+        race(jobs, db, "", start="7")
     runs = race(jobs, db, "for update")
     faults = {fault.partition(":")[0] for run in runs for fault in run.faults}
     assert faults >= {"kill", "duplicate", "clock_jump"}

@@ -30,6 +30,7 @@ def test_an_unread_proof_fails_and_a_simulation_replays(shop):
     shop.write(
         "test_it.py",
         """
+        import uuid
         from core_suite import *
         for name in [name for name in dir() if name.startswith("test_")]:
             del globals()[name]
@@ -43,6 +44,7 @@ def test_an_unread_proof_fails_and_a_simulation_replays(shop):
 
         @pytest.mark.job
         def test_race(jobs, db):
+            print("drew", uuid.uuid4())
             race(jobs, db, "", workers=2)
         """,
     )
@@ -53,7 +55,7 @@ def test_an_unread_proof_fails_and_a_simulation_replays(shop):
     replayed = shop.hermetic(*command, "--tb=short").stdout
 
     def story(text):
-        return re.search(r"X_JOB_SIM_INVARIANT: .*?fix:", text, re.S)[0]
+        return re.search(r"X_JOB_SIM_INVARIANT: .*?fix:.*?drew [\w-]{36}", text, re.S)[0]
 
     assert story(replayed) == story(output)
 

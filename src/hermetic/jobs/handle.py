@@ -137,6 +137,7 @@ class Jobs:
         *,
         workers: int = 3,
         seeds: int = 20,
+        start: int | None = None,
         faults: Sequence[str] = FAULTS,
     ) -> list[Simulation]:
         """For each seed: call `scenario`, race the queued jobs to their end, and call `invariant`.
@@ -154,6 +155,8 @@ class Jobs:
         if workers not in range(1, _MOST_WORKERS + 1) or seeds not in range(1, _MOST_SEEDS + 1):
             cause = f"simulate takes 1 to {_MOST_WORKERS} workers and 1 to {_MOST_SEEDS:,} seeds"
             raise HermeticError("X_INVARIANT", cause, "pass workers=3, seeds=20")
+        if not isinstance(start, int | None):
+            raise HermeticError("X_INVARIANT", f"{start!r} is no seed", "pass start=7")
         for name in faults:
             if name not in FAULTS:
                 cause = f"{name!r} is not a fault: {', '.join(FAULTS)}"
@@ -161,7 +164,7 @@ class Jobs:
                     "X_INVARIANT", cause, f'write faults=["{nearest(str(name), FAULTS)}"]'
                 )
         simulator = Simulator(self._runner, scenario, invariant, list(faults))
-        return _off_the_loop(lambda: simulator.run(workers, seeds, self._replay))
+        return _off_the_loop(lambda: simulator.run(workers, seeds, start, self._replay))
 
 
 def _off_the_loop(call: Callable[[], _T]) -> _T:

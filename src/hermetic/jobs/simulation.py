@@ -156,10 +156,13 @@ class Simulator:
         self._runner, self._scenario, self._invariant = runner, scenario, invariant
         self._faults, self._sandbox = faults, runner.queues.sandbox
 
-    def run(self, count: int, seeds: int, replay: Callable[[int], str]) -> list[Simulation]:
+    def run(
+        self, count: int, seeds: int, start: int | None, replay: Callable[[int], str]
+    ) -> list[Simulation]:
         __tracebackhide__ = True
         prepare_for_faults(self._runner)
-        first, runs = self._sandbox.config.seed or 1, []
+        of_run = self._sandbox.config.seed
+        first, runs = (of_run or 1) if start is None else start, []
         with closing(Baton(self._sandbox, count)) as baton:
             for seed in range(first, first + seeds):
                 runs.append(run := self._once(baton, seed))
@@ -168,7 +171,7 @@ class Simulator:
                     if (again.turns, bool(again.error)) != (run.turns, bool(run.error)):
                         raise _unrepeatable(run, again)
                 if run.error:
-                    raise _broken(run, replay(seed)) from run.error
+                    raise _broken(run, replay(of_run)) from run.error
         return runs
 
     def _once(self, baton: Baton, seed: int) -> Simulation:
@@ -199,6 +202,7 @@ class Simulator:
 
 
 def _broken(run: Simulation, command: str) -> HermeticError:
+    """The command keeps the run's own seed, from which the test's fixtures drew."""
     assert run.error
     kind = "" if isinstance(run.error, AssertionError) else f"{type(run.error).__name__}: "
     lines = [f"the invariant broke with seed {run.seed}: {kind}{run.error}"]
@@ -207,7 +211,8 @@ def _broken(run: Simulation, command: str) -> HermeticError:
     return HermeticError(
         "X_JOB_SIM_INVARIANT",
         "\n".join(lines),
-        f"lock the rows that the job reads before it writes, and make it safe to repeat; replay: {command}",
+        "lock the rows that the job reads before it writes, and make it safe to repeat\n"
+        f"simulate(..., start={run.seed}) begins with this seed; replay: {command}",
         at=callsite.raising_line(run.error),
         meta={"seed": run.seed, "faults": run.faults, "turns": run.turns},
     )
