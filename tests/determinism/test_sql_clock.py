@@ -224,6 +224,7 @@ def test_a_form_that_cannot_follow_fails_even_when_swallowed(project):
         """,
     )
     run = project.pytest().expect(passed=1, failed=3)
+    assert "X_CLOCK_UNFOLLOWED" in run.stdout
     assert "Postgres reads date 'today' from the real clock" in run.stdout
     assert "test_it.py:7" in run.stdout
 

@@ -105,13 +105,17 @@ def test_what_goes_wrong_in_a_replay(project):
         with network.cassette("0"):
             requests.post(URL + path, body)
 
+    def test_never_recorded(network):
+        with pytest.raises(Exception, match="(?s)X_CASSETTE_MISSING.*=record"), network.cassette("9"):
+            pass
+
     @pytest.mark.parametrize("name", "1234")
     def test_damaged(network, name):
         with pytest.raises(Exception, match="X_CASSETTE_INVALID"), network.cassette(name):
             pass
     """,
     )
-    output = project.pytest().expect(passed=5, failed=3).stdout
+    output = project.pytest().expect(passed=6, failed=3).stdout
     assert "X_CASSETTE_UNUSED" in output
     assert "which was recorded with another body" in output
     assert "- POST https://api.vendor.test/a\n    + POST https://api.vendor.test/b" in output

@@ -62,7 +62,7 @@ SUITE = """
         assert send("first") == send("second") == 1
         assert [sent.subject for sent in mail.outbox] == ["first", "second"]
         assert mail.last_to("b@b.test").subject == "second"
-        with pytest.raises(hermetic.HermeticError, match="some went to b@b.test"):
+        with pytest.raises(hermetic.HermeticError, match="X_TEST_MAIL_MISSING.*some went to b@b.test"):
             mail.last_to("c@c.test")
         mail.fail_once()
 
