@@ -1,4 +1,5 @@
 import codecs
+import sys
 
 POLICY = """
 create role app;
@@ -28,8 +29,12 @@ def test_a_healthy_project(project, as_json):
 
 def test_a_project_without_a_database(project, as_json):
     project.configure("[tool.hermetic]")
-    assert "skipped" in project.hermetic("doctor").stdout
-    assert as_json("doctor")["data"]["databases"] == []
+    output = project.hermetic("doctor", CHROME_PATH="no-such-browser").stdout
+    assert "database: skipped" in output
+    assert "browser: none, as CHROME_PATH is no-such-browser" in output
+    project.environment["CHROME_PATH"] = sys.executable
+    data = as_json("doctor")["data"]
+    assert (data["databases"], data["browser"]) == ([], sys.executable)
 
 
 def test_following_each_fix_puts_a_policy_in_force(project, as_json):
@@ -41,11 +46,12 @@ def test_following_each_fix_puts_a_policy_in_force(project, as_json):
         assert (finding["code"], finding["at"]) == ("X_DB_POLICY_EXEMPT", "public.notes")
         assert "own_org" in finding["cause"]
         assert why in finding["cause"]
-        project.pytest().expect(failed=1)
+        workers = "-n1" if "owns" in why else "-n0"
+        assert finding["cause"] in project.pytest(workers).expect(failed=1).stdout
         schema += finding["fix"] + "\n"
     project.schema(schema)
     assert as_json("doctor")["ok"]
-    project.pytest().expect(passed=1)
+    assert "row security" not in project.pytest().expect(passed=1).stdout
 
 
 def test_a_superuser_is_told_to_name_the_production_role(project):

@@ -4,6 +4,7 @@ import argparse
 from contextlib import closing
 
 from hermetic.cli.result import Result, project
+from hermetic.errors import HermeticError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -48,6 +49,19 @@ def run(options: argparse.Namespace) -> Result:
         result.findings.append(survey.ignored_runner(runner).finding())
     if not config.databases:
         result.lines.append("database: skipped, as there is no [tool.hermetic.database]")
+    _add_browser(result)
     excluded = result.data["coverage_exclusions"] = settings.read(config).exclude
     result.lines += [f"coverage: leaves out {glob}: {why}" for glob, why in excluded.items()]
     return result
+
+
+def _add_browser(result: Result) -> None:
+    """Its lack is no finding, since most suites need none."""
+    from hermetic.browser import chromium
+
+    try:
+        result.data["browser"] = chromium.find()
+        result.lines.append(f"browser: {result.data['browser']}")
+    except HermeticError as error:
+        result.data["browser"] = None
+        result.lines.append(f"browser: none, as {error.cause}. For `page` and `shot`: {error.fix}")

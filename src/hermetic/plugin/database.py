@@ -1,7 +1,9 @@
-"""What the database adds to a test's report: its changes, its leaks, and --keep-db."""
+"""What the database adds to a test's report: its changes, its leaks, idle policies and --keep-db."""
 
 import re
 from collections.abc import Generator
+from contextlib import suppress
+from typing import Any
 
 import pytest
 
@@ -15,6 +17,7 @@ from hermetic.sandbox import Sandbox
 CHANGES_PER_TABLE = 20
 _DISK_FULL = re.compile(rf"^E .*could not .*: ({NO_SPACE})", re.M)
 _LEAKS = ("X_DB_LOCK_LEAK", "X_TEST_REGISTRY_LEAK")
+_EXEMPTIONS = "hermetic_exemptions"
 _FAILED = pytest.StashKey[bool]()
 
 
@@ -23,6 +26,8 @@ class DatabaseReports:
         self._sandbox, self._boundaries = sandbox, boundaries
         self._keep = False
         self._kept: pytest.Item | None = None
+        self._has_tested = False
+        self._exemptions: list[str] = []
 
     def pytest_configure(self, config: pytest.Config) -> None:
         self._keep = config.option.keep_db and bool(self._sandbox.hosts)
@@ -39,6 +44,7 @@ class DatabaseReports:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         if call.when == "teardown":
+            self._has_tested = True
             self._report_errors(item, report)
         elif report.failed and not self._sandbox.broken:
             item.stash[_FAILED] = True
@@ -61,6 +67,31 @@ class DatabaseReports:
             yield
             raise
         return (yield)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
+        cut_short = self._sandbox.broken or exitstatus > pytest.ExitCode.TESTS_FAILED
+        if cut_short or not self._has_tested:
+            return
+        from hermetic.database import policies
+
+        for name, host in self._sandbox.hosts.items():
+            with suppress(HermeticError):  # A lost server has failed a test already.
+                found = policies.exemptions(self._sandbox.databases[name], host.database.table)
+                self._exemptions += map(str, found)
+        getattr(session.config, "workeroutput", {})[_EXEMPTIONS] = self._exemptions
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        if found := getattr(node, "workeroutput", {}).get(_EXEMPTIONS):
+            self._exemptions = found
+
+    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
+        if self._exemptions:
+            terminalreporter.section("row security that these tests did not meet", yellow=True)
+            terminalreporter.line(self._exemptions[0])
+            if more := len(self._exemptions) - 1:
+                terminalreporter.line(f"... and {more} more, which `hermetic doctor` lists")
 
     def _report_errors(self, item: pytest.Item, report: pytest.TestReport) -> None:
         errors = list({str(error): error for error in self._boundaries.take_errors()}.values())
