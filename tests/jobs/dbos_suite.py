@@ -199,6 +199,26 @@ def test_a_lost_update(jobs, db):
     assert any(run.faults for run in race("for update", 8))
 
 
+def test_a_workflow_is_recovered_while_it_runs(jobs, db, network):
+    def race(workflow, invariant, seeds):
+        faults = ["lease_lapse"]
+        return jobs.simulate(lambda: jobs.enqueue(workflow), invariant, faults=faults, seeds=seeds)
+
+    def paid_once():
+        count = len(charges)
+        charges.clear()
+        return count == 1
+
+    charges = []
+    network.mock("https://pay.test/charges", lambda _: charges.append(1) or hermetic.Response(201))
+    with hermetic.assert_error(code="X_JOB_SIM_INVARIANT", cause="delivered again while it runs"):
+        race(shop.charge, paid_once, 20)
+    runs = race(shop.charge, lambda: db.value("select count(*) from notes") == 1, 8)
+    assert any("cancelled" in run.trace.outcomes for run in runs)
+    assert all(run.trace.outcomes.count("completed") == 1 for run in runs)
+    assert not any(run.faults for run in race(shop.fragile, lambda: not jobs.in_flight(), 4))
+
+
 @pytest.mark.parametrize("turn", range(2))
 def test_without_jobs_its_own_workers_run(turn):
     assert (

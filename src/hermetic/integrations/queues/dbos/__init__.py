@@ -37,6 +37,8 @@ class Adapter(QueueAdapter):
         self._runs: dict[str, Run] = {}
         self._stranded: set[str] = set()
         """Those whose thread has ended. If one is still pending, only recovery runs it again."""
+        self.overtaken: set[Run] = set()
+        """Those that still run, though their workflow has been recovered."""
         self._arrivals: dict[str, int] = {}
         self._jobs: dict[str, Job] = {}
         self.background = Background(queues)
@@ -59,6 +61,9 @@ class Adapter(QueueAdapter):
         self._runs.pop(run.id, None)
         self._jobs.pop(run.id, None)
         self._stranded |= run.workflows
+
+    def overtake(self, run: Run) -> None:
+        self.overtaken.add(self._runs.pop(run.id))
 
     def owns(self, task: Any) -> bool:
         return getattr(task, "dbos_function_name", None) in self.tasks()
@@ -84,6 +89,7 @@ class Adapter(QueueAdapter):
 
     def _has_begun(self, workflow: str) -> bool:
         active = launched()._active_workflows_set.is_active(workflow)
+        active = active and all(run.id != workflow for run in self.overtaken)
         return bool(active or workflow in self._runs or workflow in self._stranded)
 
     def _job(self, workflow: str, due: datetime | None = None, status: Any = None) -> Job:

@@ -42,24 +42,39 @@ class Stretch(Delivery):
     def __init__(self, adapter: "Adapter", job: Job, run: runs.Run) -> None:
         super().__init__(adapter, job)
         self._adapter, self._run = adapter, run
-        run.held = True
+        self._is_overtaken, run.held = False, True
 
     def run(self) -> Result:
         result = self._run.resume(workers.current(), self.steps)
+        if self._is_overtaken:
+            if not self._run.result:  # It can only wait for the other execution's outcome.
+                self._run.abandon()
+            self._adapter.overtaken.remove(self._run)
+            return Result("cancelled")
         if self._run.result:
             self._adapter.ended(self._run)
         return result
 
+    def lapse(self) -> bool:
+        """Its executor is taken for dead. DBOS stops this execution at its next write."""
+        rows = dequeuing.open_rows(launched()._sys_db)
+        row = next((r for r in rows if r.workflow_uuid == self._run.id), None)
+        # A child that it has called in place would be recovered too, and is left out.
+        if self._is_overtaken or len(self._run.workflows) > 1 or not row or _spent(row) is not None:
+            return False
+        if _enqueue_again(row):
+            self._is_overtaken = True
+            self._adapter.overtake(self._run)
+        return self._is_overtaken
+
     def recover(self, death: str) -> Loss | None:
         """As `DBOS.launch()` does when the process is back."""
         dbos = launched()
-        for row in dequeuing.open_rows(dbos._sys_db):
+        for row in () if self._is_overtaken else dequeuing.open_rows(dbos._sys_db):
             workflow, status = row.workflow_uuid, row._mapping
             if workflow not in self._run.workflows or row.status != "PENDING":
                 continue
-            function = dbos._registry.workflow_info_map[status["name"]]
-            most = _core.get_func_info(function).max_recovery_attempts
-            if most is not None and status["recovery_attempts"] > most:
+            if (most := _spent(row)) is not None:
                 attempts = status["recovery_attempts"]
                 dbos._sys_db.dead_letter_workflows([workflow], min_recovery_attempts=attempts)
                 return Loss(
@@ -67,9 +82,20 @@ class Stretch(Delivery):
                     f"DBOS gave {status['name']} up, since max_recovery_attempts is {most}",
                     f"on {status['name']}, set @DBOS.workflow(max_recovery_attempts={most + 1}) or more",
                 )
-            executors = [status["executor_id"]]
-            dbos._sys_db.reenqueue_for_recovery(workflow, executors, _dbos.INTERNAL_QUEUE_NAME)
+            _enqueue_again(row)
         return None
+
+
+def _spent(row: Any) -> int | None:
+    """The workflow's limit of recoveries, if one more would pass it."""
+    function = launched()._registry.workflow_info_map[row._mapping["name"]]
+    most: int | None = _core.get_func_info(function).max_recovery_attempts
+    return most if most is not None and row.recovery_attempts > most else None
+
+
+def _enqueue_again(row: Any) -> bool:
+    again = launched()._sys_db.reenqueue_for_recovery
+    return bool(again(row.workflow_uuid, [row.executor_id], _dbos.INTERNAL_QUEUE_NAME))
 
 
 def leave_pending(queues: "Queues") -> None:
