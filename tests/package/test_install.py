@@ -49,3 +49,7 @@ def test_installed_outside_the_checkout_it_runs_a_suite(project, tmp_path, pip, 
     project.run([home / "bin/hermetic", "test"]).expect(passed=6)
     if source == "wheel":
         project.run([home / "bin/pytest", "-W", "error", "-n", "2"]).expect(passed=6)
+        project.configure('[tool.hermetic]\napp = "absent:app"')
+        for words in ("exercise", "scaffold model notes", "verify --only exercise"):
+            run = project.run([home / "bin/hermetic", *words.split()])
+            assert "pytest-hermetic[api]" in run.refused("X_TEST_FIXTURE_UNAVAILABLE").output

@@ -9,10 +9,9 @@ from contextlib import suppress
 from contextvars import copy_context
 from dataclasses import replace
 from functools import cached_property
-from importlib.util import find_spec
 from typing import Any, TypeVar
 
-from hermetic import callsite, layout
+from hermetic import callsite, extras, layout
 from hermetic.api import asgi, declaration, documents, frameworks, jar, listing, wire, wsgi
 from hermetic.api.operations import Answer, Call, Operation
 from hermetic.database import observer, statements
@@ -20,7 +19,6 @@ from hermetic.errors import HermeticError, blaming, nearest
 from hermetic.sandbox import Sandbox
 
 T = TypeVar("T")
-_EXTRA = {"httpx2": "httpx2", "jsonschema_rs": "jsonschema-rs", "yaml": "pyyaml"}
 _SAFE = ("GET", "HEAD", "OPTIONS", "TRACE")
 _SHORTEST_SECRET = 12
 _NAME_IT = 'write app = "shop.main:app" under [tool.hermetic], naming the ASGI or WSGI app'
@@ -44,10 +42,7 @@ class App:
     def __init__(self, sandbox: Sandbox) -> None:
         __tracebackhide__ = True
         self.sandbox, config = sandbox, sandbox.config
-        if missing := [name for module, name in _EXTRA.items() if not find_spec(module)]:
-            cause = f"calling the app needs {', '.join(missing)}"
-            fix = 'pip install "pytest-hermetic[api]"'
-            raise HermeticError("X_TEST_FIXTURE_UNAVAILABLE", cause, fix)
+        extras.require("api", "calling the app", *extras.API)
         if not config.app:
             raise HermeticError("X_TEST_FIXTURE_UNAVAILABLE", "no app is configured", _NAME_IT)
         self.application = layout.load(config.root, config.app, "app")

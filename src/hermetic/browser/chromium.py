@@ -6,11 +6,11 @@ import shutil
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
 
+from hermetic import extras
 from hermetic.determinism.shared import SEED
 from hermetic.errors import HermeticError, tail
 from hermetic.sandbox import Sandbox
@@ -236,8 +236,8 @@ class Chromium:
         return page
 
     def _follow_the_gate(self) -> None:
-        for ties in list(self.ties.values()):
-            ties.relay.follow()
+        for ties in list(self.ties.values()) if self.sandbox.gate.policy.offline else ():
+            ties.relay.cut()
         self._follow()
 
     def _follow(self) -> None:
@@ -300,9 +300,7 @@ def _reason(message: str) -> str:
 
 def _start() -> "Playwright":
     __tracebackhide__ = True
-    if not find_spec("playwright"):
-        fix = 'pip install "pytest-hermetic[browser]"'
-        raise HermeticError("X_TEST_FIXTURE_UNAVAILABLE", "a browser needs playwright", fix)
+    extras.require("browser", "a browser", "playwright")
     from playwright.sync_api import sync_playwright
 
     from hermetic.browser import turns

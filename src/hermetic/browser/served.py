@@ -5,11 +5,10 @@ import socket
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from hermetic import layout, ledger, redact
+from hermetic import extras, layout, ledger, redact
 from hermetic.browser.process import Gone, Process
 from hermetic.errors import HermeticError, tail
 from hermetic.network.policy import LOOPBACK
@@ -39,10 +38,7 @@ def of(sandbox: Sandbox) -> "Served":
 class Served:
     def __init__(self, sandbox: Sandbox) -> None:
         __tracebackhide__ = True
-        if missing := [name for name in ("uvicorn", "websockets") if not find_spec(name)]:
-            cause = f"serving the app needs {', '.join(missing)}"
-            fix = 'pip install "pytest-hermetic[browser]"'
-            raise HermeticError("X_TEST_FIXTURE_UNAVAILABLE", cause, fix)
+        extras.require("browser", "serving the app", "uvicorn", "websockets")
         if not sandbox.config.app:
             fix = 'write app = "shop.main:app" under [tool.hermetic], naming the ASGI or WSGI app'
             raise HermeticError("X_TEST_FIXTURE_UNAVAILABLE", "no app is configured", fix)

@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Callable
-from importlib.util import find_spec
 from typing import Any
 
+from hermetic import extras
 from hermetic.doubles.llm.turns import as_json, loaded
-from hermetic.errors import HermeticError
 from hermetic.evals.runs import EvalRun, Scorer, invalid, settled
 
 _GRADE = re.compile(r"score\W{0,4}(\d+(?:\.\d+)?)(?:\s*/\s*10)?[\s*.]*\Z", re.I)
@@ -51,9 +50,7 @@ def contains(*phrases: str) -> Scorer:
 def json_schema(schema: Any) -> Scorer:
     """The output, as JSON text or as a value, fits a JSON Schema or a pydantic model's."""
     __tracebackhide__ = True
-    if not find_spec("jsonschema_rs"):
-        cause, fix = "json_schema() needs jsonschema-rs", 'pip install "pytest-hermetic[api]"'
-        raise HermeticError("X_TEST_FIXTURE_UNAVAILABLE", cause, fix)
+    extras.require("api", "json_schema()", "jsonschema_rs")
     from hermetic.api import validation
 
     model = hasattr(schema, "model_json_schema")

@@ -1,6 +1,6 @@
 """The whole of `hermetic exercise`, for the command and for the gate's step."""
 
-from hermetic import outputs
+from hermetic import extras, outputs
 from hermetic.config import Config
 from hermetic.exercise import baseline, dealer, page
 from hermetic.exercise.report import Report
@@ -17,6 +17,7 @@ def run(
     config: Config, wish: dealer.Wish, watcher: dealer.Watcher, accept: str | None = None
 ) -> Report:
     """With a reason to `accept` them, the findings go into the baseline."""
+    extras.require("api", "the exercise", *extras.API)
     entries = baseline.read(config.root)
     result = dealer.run(config, wish, watcher)
     if accept:

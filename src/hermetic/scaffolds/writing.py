@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from shlex import join
 
-from hermetic import redact, trees
+from hermetic import extras, redact, trees
 from hermetic.config import Config
 from hermetic.errors import HermeticError, tail
 from hermetic.scaffolds import entries
@@ -37,6 +37,7 @@ class Report:
 
 def run(config: Config, wishes: list[tuple[str, str]], *, check: bool) -> Report:
     """Each wish is a kind and a name. One that only lacked a mock gets it, and another try."""
+    extras.require("api", "a scaffold", *extras.API)
     report, drafts = Report(), dict[tuple[str, str], Draft]()
     for _ in range(_MOST_MOCKS):
         known, found = list(report.edited), _drafted(config, wishes)
