@@ -8,11 +8,25 @@ import psycopg
 from celery import Celery
 from flask import Flask, abort, redirect, render_template, request
 from psycopg.rows import dict_row
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 app = Flask(__name__)
 queue = Celery(broker="redis://broker.internal")
 ODD = 'it\'s "odd" %s {x}\\'
 SYSTEM = Path("prompts/triage.md").read_text()
+
+
+class Base(DeclarativeBase):
+    pass
+
+
+class Org(Base):
+    __tablename__ = "orgs"
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str]
+
+    def __str__(self):
+        return f"the org {self.name}"
 
 
 def sql(query, *params):

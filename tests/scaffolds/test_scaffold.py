@@ -9,7 +9,10 @@ import pytest
 from projects import Project
 
 SCHEMA = """
-create table orgs (id serial primary key, name text not null unique);
+create table plans (code text primary key);
+insert into plans values ('free');
+create table orgs (
+    id serial primary key, name text not null unique, plan_id text not null references plans);
 create table users (id serial primary key, email text unique);
 create table members (
     org_id int not null references orgs, user_id int not null references users,
@@ -61,10 +64,11 @@ KINDS = {
     "operation": "*",
     "page": "/pages/{note_id}",
     "job": "*",
-    "model": "*",
+    "model": "*s",
     "component": "*",
     "prompt": "*",
 }
+MORE = ["job", "sned", "page", "/orgs"]
 
 
 def furnish(project):
@@ -79,7 +83,7 @@ def furnish(project):
 def desk(tmp_path_factory, environment):
     project = furnish(Project(tmp_path_factory.mktemp("desk"), environment))
     words = [word for wish in KINDS.items() for word in wish]
-    said = project.hermetic("scaffold", *words, "job", "sned", "--json", "--no-run").json
+    said = project.hermetic("scaffold", *words, *MORE, "--json", "--no-run").json
     project.findings, project.said = said["findings"], said["data"]
     return project
 
@@ -110,6 +114,7 @@ def test_each_fault_is_reported(desk):
         "X_JOB_CRASH_DIVERGED",
         "X_QUERY_SCALES_WITH_ROWS",
         "X_SCAFFOLD_NOT_WRITTEN",
+        "X_SCAFFOLD_UNKNOWN",
         "X_SCAFFOLD_UNKNOWN",
         "X_SCAFFOLD_UNREPEATABLE",
         "X_TEMPLATE_FAILED",
@@ -188,6 +193,7 @@ def test_a_model_has_its_constraints_and_nothing_is_overwritten(desk):
         "test_a_b_is_unique",
         "test_it_holds_to_ordered",
     ]
+    assert "test_it_names_itself" in desk.said["written"]["tests/test_model_org.py"]
     assert any("no test of idle" in note for note in desk.said["notes"])
     assert (desk.root / "tests/test_model_users.py").read_text() == "# Mine.\n"
 
@@ -219,6 +225,13 @@ def test_the_command_runs_what_it_wrote(project):
     run = project.hermetic("scaffold", "prompt", "triage").refused("X_SCAFFOLD_RED")
     assert "wrote tests/test_prompt_triage.py\n  test_it_reaches_the_model" in run.stdout
     assert "1 failed, 1 deselected" in run.stdout
+
+
+def test_an_app_that_ends_its_process(project):
+    project.configure('[tool.hermetic]\napp = "gone:app"')
+    project.write("gone.py", "import os\nprint('no key', flush=True)\nos._exit(3)")
+    run = project.hermetic("scaffold", "page", "/").refused("X_SCAFFOLD_UNREPEATABLE")
+    assert "ended with status 3\n    no key" in run.stderr
 
 
 @pytest.mark.in_full

@@ -33,7 +33,7 @@ def scaffold(bench: Bench, name: str) -> list[Draft]:
     tables = bench.catalog.tables
     classes = {table: kind for kind, table in _classes() if table in tables}
     known = {kind.__name__: table for table, kind in classes.items()}
-    if "*" not in name or not known:
+    if name != "*" or not known:
         known |= {name: name for name, table in tables.items() if not table.partition}
     found = []
     for table in dict.fromkeys(known[each] for each in drafts.choose("model", name, known)):
