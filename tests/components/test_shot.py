@@ -117,6 +117,17 @@ def test_everything_is_photographed_and_judged_and_then_one_state_again(project,
         assert image.convert("RGB").getpixel((0, 0)) == (0, 0, 0)
 
 
+def test_a_script_that_loops_meets_the_deadline(project, component):
+    project.configure(
+        '[tool.hermetic]\napp = "app:app"\n[tool.hermetic.components]\nfolders = ["templates/loops"]'
+    )
+    project.write("templates/loops/a.html", "<script>setTimeout(() => { for (;;); })</script>")
+    project.write("templates/loops/a.states.toml", 'version = 1\n[[states]]\nslug = "plain"')
+    done = project.hermetic("shot", "--all", "--deadline", "0.5").refused("X_SHOT_MISSING")
+    for theme in ("light", "dark"):
+        assert f"a/plain-{theme}.png was not taken within 0.5 s" in done.output
+
+
 @pytest.mark.in_full
 def test_a_route_needs_no_database(project, component):
     project.configure('[tool.hermetic]\napp = "app:app"')

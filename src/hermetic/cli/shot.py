@@ -23,6 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     rows.add_argument("--rows", metavar="SEED", help="with the rows of a seed in seeds.py")
     parser.add_argument("--as", dest="label", metavar="LABEL", help="signed in as that seed's row")
     parser.add_argument("--browser", metavar="PATH", help="the Chromium or Chrome to use")
+    parser.add_argument("--deadline", metavar="SECONDS", type=float, help="for each picture")
 
 
 def run(options: argparse.Namespace) -> Result:
@@ -39,6 +40,8 @@ def run(options: argparse.Namespace) -> Result:
     if options.route is not None and not options.route.startswith("/"):
         fix = f"hermetic shot /{options.route}, or hermetic shot --component {options.route}"
         raise HermeticError("X_USAGE", "a route is a path, and starts with /", fix)
+    if not 0 <= (options.deadline or 0) <= 86_400:
+        raise HermeticError("X_USAGE", "--deadline takes 0 to 86400 seconds", "add --deadline 60")
     wish = pictures.Wish(
         options.route,
         options.component,
@@ -48,6 +51,7 @@ def run(options: argparse.Namespace) -> Result:
         options.actor,
         options.rows,
         options.label,
+        options.deadline,
     )
     settings, here = project(), Path.cwd()
     signal.signal(signal.SIGTERM, signal.default_int_handler)

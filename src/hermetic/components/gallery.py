@@ -3,14 +3,13 @@
 import re
 from base64 import b64encode
 from collections.abc import Iterator
-from importlib import resources
 from itertools import groupby
 from urllib.parse import quote
 
 from hermetic.components.pictures import Picture
 from hermetic.components.watch import asset
 from hermetic.errors import HermeticError
-from hermetic.exercise.page import _POLICY, _Html, _tag
+from hermetic.exercise.markup import Html, document, tag
 from hermetic.exercise.report import some
 
 BLIND_SPOTS = (
@@ -81,70 +80,58 @@ def _block(given: str) -> str:
 
 
 def page(pictures: list[Picture], others: list[HermeticError], project: str) -> str:
-    shared = resources.files("hermetic.exercise").joinpath("page.css").read_text(encoding="utf-8")
-    head = _tag(
-        "head",
-        _tag("meta", charset="utf-8"),
-        _tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
-        _tag("meta", http_equiv="Content-Security-Policy", content=_POLICY),
-        _tag("link", rel="icon", href="data:,"),
-        _tag("title", f"{project}: hermetic shot"),
-        _tag("style", _Html(shared + asset("gallery.css"))),
-    )
     failed = sum(bool(picture.findings) for picture in pictures)
     verdict = f"{failed} failed" if failed else "Failed" if others else "No findings"
     groups = list(enumerate(_grouped(pictures)))
     links = (
-        _tag("a", name, href=f"#c{n}", class_="chip bad" if any(map(_faults, states)) else "chip")
+        tag("a", name, href=f"#c{n}", class_="chip bad" if any(map(_faults, states)) else "chip")
         for n, (name, states) in groups
     )
-    main = _tag(
+    main = tag(
         "main",
-        _tag("h1", project, _chip(verdict, bad=bool(failed or others))),
-        _tag("p", counts(pictures), class_="dim"),
-        _tag("nav", *links),
-        (failed and _tag("label", _tag("input", type="checkbox", id="failed"), "Only failed"))
-        or "",
-        *(_tag("pre", error, class_="bad") for error in others),
+        tag("h1", project, _chip(verdict, bad=bool(failed or others))),
+        tag("p", counts(pictures), class_="dim"),
+        tag("nav", *links),
+        (failed and tag("label", tag("input", type="checkbox", id="failed"), "Only failed")) or "",
+        *(tag("pre", error, class_="bad") for error in others),
         *(
-            _tag("section", _tag("h2", name, id=f"c{n}"), _tag("div", *map(_card, states)))
+            tag("section", tag("h2", name, id=f"c{n}"), tag("div", *map(_card, states)))
             for n, (name, states) in groups
         ),
-        _tag("h2", "What this cannot see"),
-        _tag("ul", *(_tag("li", spot) for spot in BLIND_SPOTS), class_="dim"),
+        tag("h2", "What this cannot see"),
+        tag("ul", *(tag("li", spot) for spot in BLIND_SPOTS), class_="dim"),
     )
-    body = _tag("body", main, _tag("script", _Html(asset("gallery.js"))))
-    return f"<!doctype html>\n{_tag('html', head, body, lang='en')}\n"
+    return document(f"{project}: hermetic shot", main, asset("gallery.js"), asset("gallery.css"))
 
 
-def _chip(text: str, *, bad: bool) -> _Html:
-    return _tag("span", text, class_="chip bad" if bad else "chip good")
+def _chip(text: str, *, bad: bool) -> Html:
+    return tag("span", text, class_="chip bad" if bad else "chip good")
 
 
-def _card(themes: list[Picture]) -> _Html:
+def _card(themes: list[Picture]) -> Html:
     first, faults = themes[0], _faults(themes)
-    return _tag(
+    return tag(
         "article",
-        _tag(
+        tag(
             "header",
-            _tag("h3", first.title),
+            tag("h3", first.title),
             _chip("failed" if faults else "ok", bad=bool(faults)),
-            _tag("span", _setting(first), class_="number"),
+            tag("span", _setting(first), class_="number"),
         ),
-        _tag("p", first.state.note) if first.state and first.state.note else None,
-        _tag("div", *map(_figure, themes), class_="themes"),
-        *(_tag("pre", fault, class_="bad") for fault in faults),
-        *(_tag("pre", note, class_="open") for note in _notes(themes)),
-        _tag("code", first.command, class_="dim"),
+        tag("p", first.state.note) if first.state and first.state.note else None,
+        tag("div", *map(_figure, themes), class_="themes"),
+        *(tag("pre", fault, class_="bad") for fault in faults),
+        *(tag("pre", note, class_="open") for note in _notes(themes)),
+        tag("code", first.command, class_="dim"),
         class_=" ".join(["failed"] * bool(faults) + ["wide"] * (first.size[0] > 640)),
     )
 
 
-def _figure(picture: Picture) -> _Html:
-    shown = _tag("p", "No picture", class_="dim")
+def _figure(picture: Picture) -> Html:
+    shown = tag("p", "No picture", class_="dim")
     if picture.png:
         source = f"data:image/png;base64,{b64encode(picture.png).decode()}"
         alt = f"{picture.name}: {picture.title}, {picture.theme}"
-        image = _Html(_tag("img", src=source, alt=alt).removesuffix("</img>"))
-        shown = _tag("button", image, title="Show at full size", aria_expanded="false")
-    return _tag("figure", _tag("figcaption", picture.theme), shown, class_=picture.theme)
+        image = tag("img", src=source, alt=alt)
+        shown = tag("button", image, title="Show at full size", aria_expanded="false")
+    return tag("figure", tag("figcaption", picture.theme), shown, class_=picture.theme)

@@ -28,6 +28,8 @@ class Wish:
     """A named seed, in place of the generated rows."""
     label: str | None = None
     """That seed's row to sign in as."""
+    deadline: float | None = None
+    """Seconds for each picture. 0 is no deadline, and None the paced default."""
 
 
 @dataclass

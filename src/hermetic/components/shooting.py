@@ -97,12 +97,11 @@ def _components(
                     context.add_init_script(asset("forget.js"))
                     stage = Stage(sandbox, library, context.new_page())
                     session = context.new_cdp_session(stage.page)
-                session.send(
-                    "Storage.clearDataForOrigin", {"origin": ORIGIN, "storageTypes": _STORES}
-                )
-                _dress(stage.watch, picture)
                 try:
                     with _in_time(sandbox, wish, stage.page, picture):
+                        stores = {"origin": ORIGIN, "storageTypes": _STORES}
+                        session.send("Storage.clearDataForOrigin", stores)
+                        _dress(stage.watch, picture)
                         stage.show(picture.state, picture.theme)
                         _photograph(stage.watch, session, picture)
                 finally:

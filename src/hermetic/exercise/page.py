@@ -1,12 +1,9 @@
 """A pass as one HTML page that asks for nothing else."""
 
-from html import escape
-from importlib import resources
-
+from hermetic.exercise.markup import Html, asset, document, tag
 from hermetic.exercise.report import Group, Report, grouped, seconds, some
 from hermetic.exercise.results import PROOFS, Finding, Record
 
-_POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:"
 _GOOD = ("reached", "held", "proven", "flat", "indexed")
 _ASIDE = ("off", "public")
 _COLUMNS = {
@@ -20,39 +17,9 @@ _COLUMNS = {
 _OPEN, _GIST = 4, 200
 
 
-class _Html(str):
-    """Already escaped. Any other text is escaped on its way into a tag."""
-
-
-def _tag(name: str, /, *content: object, **attributes: str | bool | None) -> _Html:
-    written = "".join(
-        f" {key}" if given is True else f' {key.strip("_").replace("_", "-")}="{escape(given)}"'
-        for key, given in attributes.items()
-        if given
-    )
-    if name in ("meta", "link", "input"):
-        return _Html(f"<{name}{written}>")
-    parts = (c if isinstance(c, _Html) else escape(str(c)) for c in content if c not in (None, ""))
-    return _Html(f"<{name}{written}>{''.join(parts)}</{name}>")
-
-
 def render(report: Report, project: str) -> str:
-    def asset(name: str) -> _Html:
-        return _Html(resources.files(__package__).joinpath(name).read_text(encoding="utf-8"))
-
-    head = _tag(
-        "head",
-        _tag("meta", charset="utf-8"),
-        _tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
-        _tag("meta", http_equiv="Content-Security-Policy", content=_POLICY),
-        _tag("link", rel="icon", href="data:,"),
-        _tag("title", f"{project}: hermetic exercise"),
-        _tag("style", asset("page.css")),
-    )
-    body = _tag(
-        "body", _tag("main", *_Page(report).sections(project)), _tag("script", asset("page.js"))
-    )
-    return f"<!doctype html>\n{_tag('html', head, body, lang='en')}\n"
+    main = tag("main", *_Page(report).sections(project))
+    return document(f"{project}: hermetic exercise", main, asset("page.js"))
 
 
 class _Page:
@@ -65,25 +32,25 @@ class _Page:
             for finding in group
         }
 
-    def sections(self, project: str) -> list[_Html]:
+    def sections(self, project: str) -> list[Html]:
         report, result = self._report, self._result
         verdict = some(len(report.groups), "finding") if report.groups else "No findings"
-        badge = _tag("span", verdict, class_="chip bad" if report.groups else "chip good")
+        badge = tag("span", verdict, class_="chip bad" if report.groups else "chip good")
         ran = f"{seconds(result.ms)} on {some(result.workers, 'worker')}, seed {result.seed}"
         part = "" if result.whole else " Chosen by name."
-        header = _tag(
+        header = tag(
             "header",
-            _tag("p", "hermetic exercise", class_="dim"),
-            _tag("h1", project, badge),
-            _tag("p", f"{report.summary()}. {ran}.{part}", class_="dim"),
+            tag("p", "hermetic exercise", class_="dim"),
+            tag("h1", project, badge),
+            tag("p", f"{report.summary()}. {ran}.{part}", class_="dim"),
         )
-        sections = [header, _tag("div", *map(self._tile, _COLUMNS), class_="tiles")]
+        sections = [header, tag("div", *map(self._tile, _COLUMNS), class_="tiles")]
         for title, groups in (("Findings", report.groups), ("Known in the baseline", self._known)):
             if groups:
                 is_open = groups is report.groups and len(groups) <= _OPEN
                 cards = (self._card(group, is_open) for group in groups)
                 sections.append(
-                    _tag("section", _tag("h2", title), _tag("div", *cards, class_="cards"))
+                    tag("section", tag("h2", title), tag("div", *cards, class_="cards"))
                 )
         return [*sections, self._matrix(), self._times()]
 
@@ -93,7 +60,7 @@ class _Page:
             return "known" if all(each in self._report.judged.known for each in found) else "bad"
         return "good" if word in _GOOD else "aside" if not word or word in _ASIDE else "open"
 
-    def _tile(self, proof: str) -> _Html:
+    def _tile(self, proof: str) -> Html:
         tones: dict[tuple[str, str], int] = {}
         for record in self._result.records:
             if word := _word(record, proof):
@@ -101,33 +68,33 @@ class _Page:
                 tones[kind] = tones.get(kind, 0) + 1
         order = ("good", "bad", "known", "open", "aside")
         counted = sorted(tones.items(), key=lambda item: order.index(item[0][0]))
-        bar = (_tag("i", class_=tone, style=f"flex:{n}") for (tone, _), n in counted)
-        words = [_tag("li", _tag("b", n), f" {word}", class_=tone) for (tone, word), n in counted]
-        return _tag(
+        bar = (tag("i", class_=tone, style=f"flex:{n}") for (tone, _), n in counted)
+        words = [tag("li", tag("b", n), f" {word}", class_=tone) for (tone, word), n in counted]
+        return tag(
             "div",
-            _tag("h3", proof),
-            _tag("p", _COLUMNS[proof], class_="dim"),
-            _tag("div", *bar, class_="bar"),
-            _tag("ul", *words or [_tag("li", "nothing to check", class_="aside")]),
+            tag("h3", proof),
+            tag("p", _COLUMNS[proof], class_="dim"),
+            tag("div", *bar, class_="bar"),
+            tag("ul", *words or [tag("li", "nothing to check", class_="aside")]),
         )
 
-    def _card(self, group: Group, is_open: bool) -> _Html:
+    def _card(self, group: Group, is_open: bool) -> Html:
         first, *others = group
         known = self._report.judged.known
         gist = first.cause.removeprefix(first.subject.removeprefix("job:")).lstrip(": ")
-        summary = _tag(
+        summary = tag(
             "summary",
-            _tag("code", first.code, class_="known" if first in known else "bad"),
-            _tag("b", first.subject, f" and {len(others)} more" * bool(others)),
-            _tag("span", gist[:_GIST], class_="dim"),
+            tag("code", first.code, class_="known" if first in known else "bad"),
+            tag("b", first.subject, f" and {len(others)} more" * bool(others)),
+            tag("span", gist[:_GIST], class_="dim"),
         )
-        more = [_tag("details", _tag("summary", f.subject), self._facts(f)) for f in others]
-        also = _tag("div", _tag("p", "Also on", class_="dim"), *more, class_="also") if more else ""
-        return _tag(
+        more = [tag("details", tag("summary", f.subject), self._facts(f)) for f in others]
+        also = tag("div", tag("p", "Also on", class_="dim"), *more, class_="also") if more else ""
+        return tag(
             "details", summary, self._facts(first), also, id=self._anchors[first], open=is_open
         )
 
-    def _facts(self, finding: Finding) -> _Html:
+    def _facts(self, finding: Finding) -> Html:
         return _list(
             cause=finding.cause,
             at=finding.at,
@@ -136,37 +103,37 @@ class _Page:
             replay=self._command(finding.subject),
         )
 
-    def _command(self, subject: str) -> _Html:
-        command = _tag("code", self._result.replay(subject))
-        return _tag("span", command, _tag("button", "copy", type="button", class_="copy"))
+    def _command(self, subject: str) -> Html:
+        command = tag("code", self._result.replay(subject))
+        return tag("span", command, tag("button", "copy", type="button", class_="copy"))
 
-    def _matrix(self) -> _Html:
+    def _matrix(self) -> Html:
         choices = {"": "All", "bad": "Findings", "open": "Unproven", "known": "Known"}
         radios = (
-            _tag(
+            tag(
                 "label",
-                _tag("input", type="radio", name="tone", value=tone, checked=not tone),
+                tag("input", type="radio", name="tone", value=tone, checked=not tone),
                 word,
             )
             for tone, word in choices.items()
         )
-        search = _tag(
+        search = tag(
             "input", type="search", placeholder="Filter by name", aria_label="Filter by name"
         )
-        heads = (_tag("th", name, title=about) for name, about in _COLUMNS.items())
-        numbers = (_tag("th", name, class_="number") for name in ("SQL", "time"))
-        table = _tag(
+        heads = (tag("th", name, title=about) for name, about in _COLUMNS.items())
+        numbers = (tag("th", name, class_="number") for name in ("SQL", "time"))
+        table = tag(
             "table",
-            _tag("thead", _tag("tr", _tag("th", "operation or job"), *heads, *numbers)),
-            _tag("tbody", *map(self._row, self._result.records)),
+            tag("thead", tag("tr", tag("th", "operation or job"), *heads, *numbers)),
+            tag("tbody", *map(self._row, self._result.records)),
         )
-        tools = _tag("form", search, *radios, _tag("output", class_="dim"))
-        return _tag("section", _tag("h2", "Proofs"), tools, _tag("div", table, class_="matrix"))
+        tools = tag("form", search, *radios, tag("output", class_="dim"))
+        return tag("section", tag("h2", "Proofs"), tools, tag("div", table, class_="matrix"))
 
-    def _row(self, record: Record) -> _Html:
+    def _row(self, record: Record) -> Html:
         tones = {proof: self._tone(record, proof) for proof in _COLUMNS}
         method, space, path = record.name.partition(" ")
-        name = [_tag("span", method, class_="method"), f" {path}"] if space else [record.name]
+        name = [tag("span", method, class_="method"), f" {path}"] if space else [record.name]
         effects = ", ".join(
             f"{n} \N{MULTIPLICATION SIGN} {what}" for what, n in record.effects.items()
         )
@@ -178,42 +145,42 @@ class _Page:
             **record.notes,
             replay=self._command(record.name),
         )
-        return _tag(
+        return tag(
             "tr",
-            _tag("th", _tag("details", _tag("summary", *name), about), scope="row"),
+            tag("th", tag("details", tag("summary", *name), about), scope="row"),
             *(self._cell(record, proof, tone) for proof, tone in tones.items()),
-            _tag("td", record.statements, class_="number"),
-            _tag("td", seconds(record.ms), class_="number"),
+            tag("td", record.statements, class_="number"),
+            tag("td", seconds(record.ms), class_="number"),
             data_name=record.name.lower(),
             data_tones=" ".join(sorted(set(tones.values()))),
         )
 
-    def _cell(self, record: Record, proof: str, tone: str) -> _Html:
+    def _cell(self, record: Record, proof: str, tone: str) -> Html:
         word, style = _word(record, proof), f"chip {tone}"
         if found := _findings(record, proof):
             worst = min(found, key=self._report.judged.known.__contains__)
             link = f"#{self._anchors[worst]}"
-            return _tag("td", _tag("a", word, href=link, class_=style, title=worst.code))
+            return tag("td", tag("a", word, href=link, class_=style, title=worst.code))
         shown = word or "\N{EN DASH}"
-        return _tag("td", _tag("span", shown, class_=style, title=record.notes.get(proof)))
+        return tag("td", tag("span", shown, class_=style, title=record.notes.get(proof)))
 
-    def _times(self) -> _Html:
-        def chart(title: str, spent: dict[str, int]) -> _Html:
+    def _times(self) -> Html:
+        def chart(title: str, spent: dict[str, int]) -> Html:
             most = max([1, *spent.values()])
             rows = (
-                _tag(
+                tag(
                     "li",
-                    _tag("span", name, title=name),
-                    _tag("span", _tag("i", style=f"width:{ms * 100 // most}%")),
-                    _tag("span", seconds(ms), class_="number"),
+                    tag("span", name, title=name),
+                    tag("span", tag("i", style=f"width:{ms * 100 // most}%")),
+                    tag("span", seconds(ms), class_="number"),
                 )
                 for name, ms in spent.items()
             )
-            return _tag("div", _tag("h2", title), _tag("ul", *rows))
+            return tag("div", tag("h2", title), tag("ul", *rows))
 
         slowest = {record.name: record.ms for record in self._report.slowest}
         by_phase = chart("Time by phase, over all workers", self._report.phases)
-        return _tag("section", by_phase, chart("Slowest", slowest), class_="times")
+        return tag("section", by_phase, chart("Slowest", slowest), class_="times")
 
 
 def _word(record: Record, proof: str) -> str:
@@ -232,6 +199,6 @@ def _findings(record: Record, proof: str) -> list[Finding]:
     ]
 
 
-def _list(**facts: object) -> _Html:
-    pairs = ((_tag("dt", name), _tag("dd", fact)) for name, fact in facts.items() if fact)
-    return _tag("dl", *(part for pair in pairs for part in pair))
+def _list(**facts: object) -> Html:
+    pairs = ((tag("dt", name), tag("dd", fact)) for name, fact in facts.items() if fact)
+    return tag("dl", *(part for pair in pairs for part in pair))
