@@ -26,20 +26,25 @@ _IN_TOX = re.compile(rf"{DJANGO_SETTINGS} *= *([\w.]+)")
 _IN_MANAGE = re.compile(rf"""{DJANGO_SETTINGS}["']\s*,\s*["']([\w.]+)""")
 
 
-def pytest_words(root: Path, key: str) -> list[str]:
-    """The value of one of pytest's settings, split as a shell would."""
+def pytest_tables(root: Path) -> list[Any]:
+    """pytest's settings in each file that has a place for them, in its order of preference."""
     tables = []
     for name in ("pytest.toml", ".pytest.toml", "pyproject.toml"):
         if (root / name).is_file():
             document = config.read_pyproject(root / name)
-            table = document.get("tool", document).get("pytest", {})
-            tables.append(table.get("ini_options", table))
+            if (table := document.get("tool", document).get("pytest")) is not None:
+                tables.append(table.get("ini_options", table))
     for name, section in _INI_FILES.items():
         with suppress(configparser.Error, KeyError, UnicodeError):
             parser = configparser.ConfigParser(interpolation=None)
             parser.read(root / name, encoding="utf-8-sig")
             tables.insert(0 if "pytest" in name else len(tables), parser[section])
-    found: str | list[object] = next((table[key] for table in tables if key in table), [])
+    return tables
+
+
+def pytest_words(root: Path, key: str) -> list[str]:
+    """The value of one of pytest's settings, split as a shell would."""
+    found: str | list[object] = next((t[key] for t in pytest_tables(root) if key in t), [])
     with suppress(ValueError):
         return shlex.split(found) if isinstance(found, str) else list(map(str, found))
     return []

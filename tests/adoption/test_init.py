@@ -41,6 +41,32 @@ def test_it_finds_the_app_the_queue_the_variables_and_redis(project):
     }
 
 
+def test_it_finds_what_chooses_postgres_and_tests_that_pytest_would_miss(project):
+    project.write(
+        "settings.py",
+        """
+        import os
+
+        ENGINE = os.environ["APP_DB_ENGINE"]
+        if os.getenv("DB") == "postgres" or ENGINE in ("mysql", "postgresql"):
+            LOCAL = os.getenv("DB_HOST") == "postgres"
+        """,
+    )
+    project.write("shop/tests.py", "def test_it(): pass")
+    project.write("shop/tests_helpers.py", "")
+    assert project.hermetic("init").status == 0
+    expected = {"APP_DB_ENGINE": "postgresql", "DB": "postgres", "DB_HOST": "{db.host}"}
+    assert table(project)["env"] == expected
+    setting = 'python_files = ["test_*.py", "*_test.py", "tests.py"]'
+    assert (
+        f"[tool.pytest.ini_options]\n{setting}\n" in (project.root / "pyproject.toml").read_text()
+    )
+
+    project.write("pyproject.toml", "[tool.pytest.ini_options]")
+    run = project.hermetic("init", "--try").refused("X_TEST_FAILED")
+    assert f"Add to its settings: {setting}" in run.stdout
+
+
 def test_try_writes_the_narrowest_setting_for_each_control(shop):
     shop.plugins("django")
     (shop.root / "pyproject.toml").write_bytes(

@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 from collections.abc import Mapping
+from fnmatch import fnmatch
 from pathlib import Path
 
 from hermetic import layout
@@ -20,6 +21,7 @@ _SQL_PATTERNS = ("*.up.sql", "*/up.sql", "*/migration.sql", "*.sql")
 _UNDO_NAME = re.compile(r"[._](down|undo|rollback)\.sql$|^U\d.*__", re.I)
 _UNDO_SECTION = re.compile(rb"^-- *(migrate:down|\+goose down|\+migrate down)", re.I | re.M)
 _CREATES = re.compile(rb"create\s+(\w+\s+)?table", re.I)
+_OTHER_TEST_FILES = ("test.py", "tests.py", "tests_*.py", "*_tests.py")
 FIRST_DEADLINE = 600
 """For a suite that has not been timed yet."""
 _BY_COMMAND = 'migrate = { command = "...", inputs = ["..."] }'
@@ -39,7 +41,7 @@ def table(root: Path, survey: Survey, *, has_alembic: bool) -> tuple[str, list[s
         libraries := survey.imports & {"celery", "dramatiq", "rq", "procrastinate"}
     ):
         reasons.append(f"Found {', '.join(sorted(libraries))}, but no app object for `jobs`.")
-    if survey.has_tests:
+    if survey.test_files:
         top["clock"] = "ticking"
         reasons.append("It has tests, which may expect time to pass, so the clock ticks.")
         top["deadline"] = FIRST_DEADLINE
@@ -57,7 +59,24 @@ def table(root: Path, survey: Survey, *, has_alembic: bool) -> tuple[str, list[s
         "" if redis is None else "[tool.hermetic.redis]\n",
         _section(".env", env | (redis or {})),
     ]
+    if setting := _python_files(root, survey):
+        if layout.pytest_tables(root):
+            reasons.append(f"Note: pytest misses some test files. Add to its settings: {setting}")
+        else:
+            reasons.append("pytest would miss some test files, so it is told their names.")
+            sections.append(f"[tool.pytest.ini_options]\n{setting}\n")
     return "\n".join(filter(None, sections)), reasons
+
+
+def _python_files(root: Path, survey: Survey) -> str | None:
+    """unittest and Django also run a `tests.py`, which pytest passes over without a word."""
+    if layout.pytest_words(root, "python_files"):
+        return None
+    usual = ["test_*.py", "*_test.py"]
+    names = {path.name for path in survey.test_files}
+    missed = {name for name in names if not any(fnmatch(name, pattern) for pattern in usual)}
+    more = [p for p in _OTHER_TEST_FILES if any(fnmatch(name, p) for name in missed)]
+    return f"python_files = {json.dumps(usual + more)}" if more else None
 
 
 def _section(suffix: str, entries: Mapping[str, str | int]) -> str:

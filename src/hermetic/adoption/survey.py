@@ -18,7 +18,9 @@ LARGEST_FILE = 1 << 20
 _SKIPPED = re.compile(
     r"\..*|node_modules|site-packages|__pycache__|build|dist|docs?|examples?|migrations"
 )
-_A_TEST = re.compile(r"test_.*\.py|.*_test\.py|tests\.py")
+_A_TEST = re.compile(r"tests?(_.*)?\.py|.*_tests?\.py")
+_DEFINES_A_TEST = re.compile(rb"^\s*(async )?def test", re.M)
+_POSTGRES = re.compile(r"(django\.db\.backends\.)?(postgres(ql)?|pg|pgsql|psql)", re.I)
 _WORTH_PARSING = re.compile(
     rb"environ|getenv|env\b|config\(|Settings|FastAPI|Flask|Starlette|Litestar|_application|Celery|DBOS"
     rb"|procrastinate|dramatiq|\brq\b|TEST_RUNNER|Base|SQLAlchemy|SQLModel|\.Model|create_all|redis|_engine"
@@ -38,12 +40,14 @@ _READS_A_VARIABLE = re.compile(r"(os\.)?(getenv|environ\.(get|setdefault))|(env|
 
 @dataclass
 class Survey:
-    has_tests: bool = False
+    test_files: list[Path] = field(default_factory=list)
     tests_create_tables: bool = False
     imports: set[str] = field(default_factory=set)
     calls: set[str] = field(default_factory=set)
     variables: dict[str, str] = field(default_factory=dict)
     """The environment variables that it reads, each with its default if that is a string."""
+    switches: dict[str, str] = field(default_factory=dict)
+    """Those that it compares with a name for Postgres, each with that name."""
     apps: list[str] = field(default_factory=list)
     queues: list[str] = field(default_factory=list)
     models: list[str] = field(default_factory=list)
@@ -58,13 +62,16 @@ def take(root: Path) -> Survey:
     survey = Survey()
     for path in _files(root):
         parts = path.relative_to(root).parts
-        survey.has_tests |= bool(_A_TEST.fullmatch(path.name))
-        if tree := _parse(path):
+        source = _source(path)
+        if _A_TEST.fullmatch(path.name) and _DEFINES_A_TEST.search(source):
+            survey.test_files.append(path)
+        if tree := _parse(source):
             in_tests = bool(
                 _A_TEST.fullmatch(path.name) or {"tests", "test", "conftest.py"} & {*parts}
             )
             _read(survey, tree, path.name, in_tests=in_tests)
             if not in_tests:
+                survey.switches |= _switches(tree)
                 _find_objects(survey, tree, _module_name(root, path))
                 survey.cast.read(tree, _module_name(root, path))
     return survey
@@ -87,14 +94,18 @@ def _files(root: Path) -> Iterator[Path]:
     yield from sorted(found, key=lambda path: (len(path.parts), path.name == "asgi.py", path))
 
 
-def _parse(path: Path) -> ast.Module | None:
+def _source(path: Path) -> bytes:
     try:
-        if not path.is_file() or path.stat().st_size > LARGEST_FILE:
-            return None
-        source = path.read_bytes()
+        return path.read_bytes() if path.is_file() and path.stat().st_size <= LARGEST_FILE else b""
+    except OSError:
+        return b""
+
+
+def _parse(source: bytes) -> ast.Module | None:
+    try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(source) if _WORTH_PARSING.search(source) else None
-    except (OSError, SyntaxError, ValueError, RecursionError):
+    except (SyntaxError, ValueError, RecursionError):
         return None
 
 
@@ -166,6 +177,27 @@ def _read(survey: Survey, tree: ast.Module, file: str, *, in_tests: bool) -> Non
                     variable(
                         f"{prefix[1] if prefix else ''}{_name(item.target)}".upper(), item.value
                     )
+
+
+def _switches(tree: ast.Module) -> dict[str, str]:
+    """As in `if os.getenv("DB") == "postgres"`, also by way of an assignment."""
+
+    def variable(node: ast.AST) -> str:
+        if isinstance(node, ast.Subscript) and _name(node.value).endswith("environ"):
+            return _text(node.slice)
+        if isinstance(node, ast.Call) and node.args and _READS_A_VARIABLE.fullmatch(_name(node)):
+            return _text(node.args[0])
+        return ""
+
+    held = {_name(n.targets[0]): variable(n.value) for n in tree.body if isinstance(n, ast.Assign)}
+    return {
+        name: _text(part)
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Compare)
+        and (name := variable(node.left) or held.get(_name(node.left)))
+        for part in ast.walk(node.comparators[0])
+        if _POSTGRES.fullmatch(_text(part))
+    }
 
 
 def _find_objects(survey: Survey, tree: ast.Module, module: str) -> None:

@@ -31,15 +31,23 @@ def for_database(survey: Survey, *, django: bool) -> dict[str, str]:
     for name, default in sorted(survey.variables.items()):
         if _ANOTHER_STORE.search(name) or name == "TEST_DATABASE_URL":
             continue
-        if _URL.fullmatch(name) and re.match(r"$|postgres|sqlite", default):
+        if name in survey.switches and not _names_a_part(name):
+            found[name] = survey.switches[name]
+        elif _URL.fullmatch(name) and re.match(r"$|postgres|sqlite", default):
             scheme = "postgresql" if django else _scheme(survey, name, default)
             if (name, scheme) != ("DATABASE_URL", "postgresql"):
                 found[name] = "{db.url}" if scheme == "postgresql" else scheme + _AFTER_THE_SCHEME
-        elif (part := _PART.fullmatch(name)) and part[1] != "ENGINE":
-            found[name] = f"{{db.{_PARTS.get(part[1], part[1].lower())}}}"
-        elif part and django and "postg" not in default:
+        elif part := _names_a_part(name):
+            found[name] = f"{{db.{_PARTS.get(part, part.lower())}}}"
+        elif _PART.fullmatch(name) and django and "postg" not in default:
             found[name] = "django.db.backends.postgresql"
     return found
+
+
+def _names_a_part(name: str) -> str | None:
+    """Which part of the address the variable holds."""
+    part = _PART.fullmatch(name)
+    return part[1] if part and part[1] != "ENGINE" else None
 
 
 def _scheme(survey: Survey, name: str, default: str) -> str:

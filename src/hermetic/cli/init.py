@@ -52,9 +52,12 @@ def run(options: argparse.Namespace) -> Result:
         result.lines += [f"Added to {path}:", "", table, *reasons]
     _propose(found, result)
     if options.trying:
-        _try(path, options.passed_on, result)
+        try:
+            _try(path, options.passed_on, result)
+        except HermeticError as error:  # What was written above must still be shown.
+            result.findings.append(error.finding())
     elif found:
-        more = ", and then: hermetic init --try" if found.has_tests else ""
+        more = ", and then: hermetic init --try" if found.test_files else ""
         result.lines.append(f"Check it with: hermetic doctor{more}")
     return result
 
