@@ -182,9 +182,7 @@ def test_a_django_suite_written_for_pytest_playwright(project):
                 assert not request.node.get_closest_marker("e2e")
         """,
     )
-    project.environment["PYTEST_ADDOPTS"] = (
-        "-p playwright -p pytest_django.plugin -p hermetic"
-    )
+    project.environment["PYTEST_ADDOPTS"] = "-p playwright -p pytest_django.plugin -p hermetic"
     # pytest-playwright's own `base_url` fixture draws that warning.
     project.pytest("-Wignore:Session-scoped fixtures defined as").expect(passed=3)
 
@@ -196,6 +194,9 @@ def test_without_a_browser_that_starts(project):
     project.write(
         "test_it.py",
         """
+        import json
+        from importlib.resources import files
+
         import pytest
 
         import hermetic
@@ -218,9 +219,27 @@ def test_without_a_browser_that_starts(project):
                 monkeypatch.setenv(name, str(tmp_path))
             with pytest.raises(hermetic.HermeticError, match="fix: python -m playwright install"):
                 chromium.find()
+
+        @pytest.mark.e2e
+        def test_a_downloaded_shell_comes_before_a_whole_browser(monkeypatch, tmp_path):
+            monkeypatch.delenv("CHROME_PATH")
+            for name in ("PATH", "PLAYWRIGHT_BROWSERS_PATH"):
+                monkeypatch.setenv(name, str(tmp_path))
+            listed = json.loads((files("playwright") / "driver/package/browsers.json").read_text())
+            (revision,) = (
+                each["revision"]
+                for each in listed["browsers"]
+                if each["name"] == "chromium-headless-shell"
+            )
+            shell = tmp_path / f"chromium_headless_shell-{revision}/linux/chrome-headless-shell"
+            shell.parent.mkdir(parents=True)
+            for program in (shell, tmp_path / "chromium"):
+                program.touch(0o755)
+            assert chromium.find() == str(shell)
+            assert chromium.find(headless=False) == str(tmp_path / "chromium")
         """,
     )
-    run = project.pytest(CHROME_PATH=str(broken)).expect(passed=2, errors=2)
+    run = project.pytest(CHROME_PATH=str(broken)).expect(passed=3, errors=2)
     assert f"X_CDP_LAUNCH_FAILED: {broken} did not start" in run.output
     for said in ("attempt 2: ", "libnss3.so is missing", "exitCode=127"):
         assert said in run.output

@@ -27,7 +27,6 @@ class Passage(MockServer):
     def __init__(self, gate: Gate, answer: Callable[[Request], Response | None]) -> None:
         super().__init__(answer, lambda _: None, lambda: gate.authority.context, gate._failed)
         self._gate = gate
-        self._passing: dict[socket.socket, Request] = {}
 
     def passing(self, request: Request) -> Response | None:
         """What to answer with if it is for an allowed host, and no mock takes it."""
@@ -37,12 +36,6 @@ class Passage(MockServer):
             request.outcome = "allowed"
             self._gate.here.requests.append(request)
         return _PASSING
-
-    def follow(self) -> None:
-        for connection, request in list(self._passing.items()):
-            if not self._allows(request):
-                with suppress(OSError):
-                    socket.socket.shutdown(connection, socket.SHUT_RDWR)
 
     def _allows(self, request: Request) -> bool:
         policy, parts = self._gate.policy, urlsplit(request.url)
@@ -55,14 +48,11 @@ class Passage(MockServer):
     ) -> bool:
         if response is not _PASSING:
             return super()._write(connection, http, request, response)
-        self._passing[connection] = request
         try:
             with closing(_send(request)) as host:
                 _carry(connection, host)
         except OSError:
             return False
-        finally:
-            del self._passing[connection]
         return True
 
 

@@ -37,12 +37,6 @@ class Relay:
         self.url = f"socks5://{LOOPBACK}:{self._listener.getsockname()[1]}"
         _in_background(self._accept)
 
-    def follow(self) -> None:
-        """End the connections that the gate no longer lets through."""
-        if self._gate.policy.offline:
-            self.cut()
-        self._mocks.follow()
-
     def cut(self) -> None:
         self._mocks.cut(abruptly=True)
         for connection in list(self._open):

@@ -11,8 +11,6 @@ from hermetic import cache
 from hermetic.plugin.fixtures import SANDBOX
 
 if TYPE_CHECKING:
-    from playwright.sync_api import Browser
-
     from hermetic.browser.accessibility.audit import Audit
     from hermetic.browser.accessibility.rules import Finding
 
@@ -32,7 +30,7 @@ def pytest_configure_node(node: Any) -> None:
 
 
 @contextmanager
-def auditing(item: pytest.Item, browser: "Browser | None" = None) -> "Iterator[Audit]":
+def auditing(item: pytest.Item) -> "Iterator[Audit]":
     """This test's audit. A wrong marker is refused here, before the body."""
     __tracebackhide__ = True
     from hermetic.browser.accessibility import audit
@@ -40,7 +38,6 @@ def auditing(item: pytest.Item, browser: "Browser | None" = None) -> "Iterator[A
     with closing(audit.Audit()) as made:
         for mark in item.iter_markers(_MARKER):
             made.allow(*mark.args, **mark.kwargs)
-        made.watch(browser)
         item.stash[_AUDIT] = made
         try:
             yield made

@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import partial, wraps
 from typing import Any
 
-from playwright.sync_api import Browser, BrowserContext, CDPSession, Error, Page
+from playwright.sync_api import BrowserContext, CDPSession, Error, Page
 
 from hermetic.browser.accessibility.reading import WORLD, Json, Reading
 from hermetic.browser.accessibility.rules import Allowance, Finding, allowance, bare
@@ -33,23 +33,12 @@ class Audit:
         self.errors: list[HermeticError] = []
         self.is_over = False
         self._undo = ExitStack()
-        self._browsers: set[Browser] = set()
         self._tabs: dict[Page, _Tab] = {}
 
     def allow(self, *given: str, **named: str) -> None:
         """Takes a role, a selector and a reason, and covers the reads from now on."""
         __tracebackhide__ = True
         self.allowances.append(allowance(*given, **named))
-
-    def watch(self, browser: Browser | None) -> None:
-        """Its contexts and tabs, those to come as well, until `close`."""
-        if not browser or browser in self._browsers:
-            return
-        self._browsers.add(browser)
-        browser.on("context", self.watch_context)
-        self._undo.callback(browser.remove_listener, "context", self.watch_context)
-        for context in browser.contexts:
-            self.watch_context(context)
 
     def finish(self) -> list[Finding]:
         """Read each open tab once more. Raises if any could not be read, now or earlier."""
