@@ -123,9 +123,10 @@ def test_a_script_that_loops_meets_the_deadline(project, component):
     )
     project.write("templates/loops/a.html", "<script>setTimeout(() => { for (;;); })</script>")
     project.write("templates/loops/a.states.toml", 'version = 1\n[[states]]\nslug = "plain"')
-    done = project.hermetic("shot", "--all", "--deadline", "0.5").refused("X_SHOT_MISSING")
+    done = project.hermetic("shot", "--all", "--deadline", "0.5")
+    assert done.status == 1, done.output
     for theme in ("light", "dark"):
-        assert f"a/plain-{theme}.png was not taken within 0.5 s" in done.output
+        assert f"X_SHOT_MISSING: a/plain-{theme}.png was not taken within 0.5 s" in done.output
 
 
 @pytest.mark.in_full
