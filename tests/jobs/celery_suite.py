@@ -4,6 +4,7 @@ import asyncio
 import os
 import smtplib
 import sys
+import time
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from email.message import EmailMessage
@@ -268,6 +269,25 @@ def test_rate_limits(jobs, clock):
     assert seconds() == [0, 30, 60]
     app.control.rate_limit(limited.name, "1/s")
     assert seconds() == [0, 1, 2]
+
+
+def test_time_limits(jobs, clock):
+    @app.task(soft_time_limit=60, time_limit=90)
+    def dawdle(tidying):
+        try:
+            time.sleep(3600)
+        except exceptions.SoftTimeLimitExceeded:
+            time.sleep(tidying)
+            return "gave up"
+
+    began = clock.now()
+    assert jobs.run(dawdle, 0).result == "gave up"
+    assert clock.now() - began == timedelta(seconds=60)
+    for sent in (dawdle.delay(31), dawdle.apply_async([0], time_limit=5)):
+        with pytest.raises(exceptions.TimeLimitExceeded):
+            sent.get()
+    assert jobs.trace.outcomes == ["completed", "failed", "failed"]
+    assert clock.now() - began == timedelta(seconds=60 + 90 + 5)
 
 
 def test_other_ways_to_end(jobs):

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import time
 
 import dramatiq
 import pytest
@@ -77,6 +78,24 @@ def test_pipelines_results_and_priorities(jobs):
     assert [execution.name for execution in jobs.trace] == ["double", "double", "probe"]
     with pytest.raises(ResultTimeout):
         double.send_with_options(args=(1,), delay=1000).get_result(block=True)
+
+
+@dramatiq.actor(max_retries=1, time_limit=60_000)
+def dawdle(seconds):
+    time.sleep(seconds)
+
+
+def test_a_time_limit(jobs):
+    assert jobs.run(dawdle, 0.002).outcomes == ["completed"]
+    assert isinstance(jobs.run(dawdle, 61).last.error, middleware.TimeLimitExceeded)
+    assert jobs.tick("1h").outcomes == ["failed"]
+    dawdle.send_with_options(args=(0.002,), time_limit=1)
+    assert jobs.drain().outcomes == ["retried"]
+
+
+def test_a_message_for_another_service(jobs):
+    broker.enqueue(dramatiq.Message("default", "theirs", (), {}, {}))
+    assert isinstance(jobs.drain().last.error, dramatiq.ActorNotFound)
 
 
 def test_an_old_message_expires(jobs):

@@ -1,6 +1,7 @@
 """Run by test_rq.py, in a project of its own."""
 
 import asyncio
+import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -11,6 +12,7 @@ from rq.decorators import job
 from rq.job import Job
 from rq.rate_limit import RateLimit
 from rq.serializers import JSONSerializer
+from rq.timeouts import JobTimeoutException
 
 import hermetic
 from hermetic.conformance import queues
@@ -117,6 +119,19 @@ def test_eager_mode_and_a_suites_own_worker_are_left_alone():
     worker.subscribe = lambda: None  # Its listener for commands can take a minute to stop.
     worker.work(burst=True)
     assert sent.return_value() == 2
+
+
+def dawdle(*pauses):
+    for pause in pauses:
+        time.sleep(pause)
+
+
+def test_a_time_limit(jobs, clock):
+    began = clock.now()
+    assert isinstance(jobs.run(dawdle, 0.001, 60, job_timeout=60).last.error, JobTimeoutException)
+    assert clock.now() - began == timedelta(seconds=60)
+    assert jobs.run(dawdle, 0.001, job_timeout=-1).outcomes == ["completed"]
+    assert jobs.crash_proof(dawdle, job_timeout=-1, retry=Retry(max=2)).verdict == "held"
 
 
 def interrupted():

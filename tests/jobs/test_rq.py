@@ -4,7 +4,7 @@ from pathlib import Path
 def test_rq(project):
     project.configure("[tool.hermetic.redis]")
     project.write("suite.py", Path(__file__).with_name("rq_suite.py").read_text())
-    project.pytest("suite.py", "--tb=short").expect(passed=31)
+    project.pytest("suite.py", "--tb=short").expect(passed=32)
 
 
 def test_with_no_private_redis_an_enqueue_is_refused(project):

@@ -4,6 +4,7 @@ import _thread
 import os
 import sys
 import time
+from contextvars import ContextVar
 
 from hermetic.determinism.shared import DIAL, FROZEN, REAL, Shared, reading_ns
 from hermetic.patching import when_imported
@@ -17,6 +18,9 @@ _sleep = time.sleep
 _real_ns: "Callable[[], int]" = time.time_ns
 _travel: "Any" = None
 _following: "list[Follower]" = []
+
+before_sleep: "ContextVar[Callable[[float, Callable[[float], None]], None]]" = ContextVar("sleep")
+"""It is given a sleep's seconds and a way to let time pass, and may raise in the sleep's place."""
 
 
 def real_ns() -> int:
@@ -83,9 +87,12 @@ class _Sleep:
 
     def __call__(self, seconds: float, /) -> None:
         __tracebackhide__ = True
-        _sleep(seconds)
         # How often subprocess looks at a child is chance, and it waits by the monotonic clock.
-        if _following and sys._getframe(1).f_globals.get("__name__") != "subprocess":
+        counts = sys._getframe(1).f_globals.get("__name__") != "subprocess"
+        if counts and _following and (tell := before_sleep.get(None)):
+            tell(seconds, _following[-1].slept)
+        _sleep(seconds)
+        if counts and _following:
             _following[-1].slept(seconds)
 
     def __reduce__(self) -> str:

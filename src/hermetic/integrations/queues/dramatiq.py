@@ -13,7 +13,7 @@ from weakref import WeakKeyDictionary
 
 from hermetic.hooks import around
 from hermetic.integrations.queues import private_redis
-from hermetic.jobs import workers
+from hermetic.jobs import time_limits, workers
 from hermetic.jobs.adapter import Allowed, Delivery, Job, Loss, QueueAdapter, Result
 from hermetic.jobs.queues import Queues
 from hermetic.patching import when_imported
@@ -219,8 +219,18 @@ class _Claimed(Delivery):
         consumer.consumer = self
         _running.set(self)
         worker = library.worker.WorkerThread(consumers={queue: consumer}, **shared)
-        worker.process_message(library.MessageProxy(message))
+        with time_limits.enforced((self._limit(message), library.middleware.TimeLimitExceeded)):
+            worker.process_message(library.MessageProxy(message))
         return Result("retried", error=self._result.error) if self.retried else self._result
+
+    def _limit(self, message: Any) -> float | None:
+        """In seconds. The middleware's own thread, which would enforce it, is never started."""
+        kind = self._adapter.library.middleware.TimeLimit
+        timer = next((each for each in self.broker.middleware if isinstance(each, kind)), None)
+        if not (timer and (actor := self.broker.actors.get(message.actor_name))):
+            return None
+        of_actor = actor.options.get("time_limit", timer.time_limit)
+        return float(message.options.get("time_limit") or of_actor or 0) / 1000
 
     def emit_before(self, signal: str, message: Any) -> None:
         if workers.is_dead():

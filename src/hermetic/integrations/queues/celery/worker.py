@@ -14,7 +14,13 @@ from billiard.einfo import ExceptionInfo
 from celery import states
 from celery._state import _get_active_apps, _set_task_join_will_block, _tls, task_join_will_block
 from celery.app.trace import _install_stack_protection, build_tracer
-from celery.exceptions import NotRegistered, Reject, WorkerLostError
+from celery.exceptions import (
+    NotRegistered,
+    Reject,
+    SoftTimeLimitExceeded,
+    TimeLimitExceeded,
+    WorkerLostError,
+)
 from celery.utils.time import rate
 from celery.worker import state
 from celery.worker.request import Request
@@ -24,7 +30,7 @@ from kombu.serialization import prepare_accept_content
 from kombu.utils.imports import symbol_by_name
 
 from hermetic.integrations.queues.celery.store import Envelope, broker, lease
-from hermetic.jobs import workers
+from hermetic.jobs import time_limits, workers
 from hermetic.jobs.adapter import Delivery, Loss, Result
 
 if TYPE_CHECKING:
@@ -32,6 +38,7 @@ if TYPE_CHECKING:
 
 # A seam that has moved fails this import, and not a job halfway through.
 attrgetter("revoked", "on_accepted", "on_success", "on_failure", "request_dict")(Request)
+attrgetter("on_timeout", "time_limits")(Request)
 attrgetter("revoked", "revoked_stamps", "successful_requests", "task_ready")(state)
 
 _FIX = (
@@ -39,6 +46,10 @@ _FIX = (
     "task_reject_on_worker_lost on the app), and make it safe to repeat"
 )
 _running: list["Claim"] = []
+
+
+class _Terminated(BaseException):
+    """Unwinds a task at its hard time limit."""
 
 
 def active_apps() -> list[Any]:
@@ -128,8 +139,15 @@ class Claim(Delivery):
         args, kwargs, canvas = request.body
         context = {**request.request_dict, "is_eager": False, **(canvas or {})}
         trace = build_tracer(self._task.name, self._task, app=self._app)
+        hard, soft = request.time_limits
+        hard, soft = hard or self._task.time_limit, soft or self._task.soft_time_limit
         try:
-            value, problem, seconds, shown = trace(request.id, args, kwargs, context)
+            with time_limits.enforced((soft, SoftTimeLimitExceeded), (hard, _Terminated)):
+                value, problem, seconds, shown = trace(request.id, args, kwargs, context)
+        except _Terminated:
+            request.on_timeout(False, hard)
+            outcome = "retried" if self._is_queued() else "failed"
+            return Result(outcome, error=TimeLimitExceeded(hard))
         except (Reject, SystemExit) as error:
             request.on_failure(ExceptionInfo())
             return Result("retried" if self._is_queued() else "failed", error=error)

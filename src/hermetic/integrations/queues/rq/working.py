@@ -1,11 +1,11 @@
 """One job on RQ's own worker, with no fork and no signals."""
 
-from contextlib import nullcontext
+from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 from importlib import import_module
 from typing import Any
 
-from hermetic.jobs import workers
+from hermetic.jobs import time_limits, workers
 from hermetic.jobs.adapter import Delivery, Job, Loss, QueueAdapter, Result
 
 _OWN = ("prepare_job_execution", "handle_execution_ended")
@@ -16,8 +16,8 @@ def described(job: Any) -> Job:
     return Job(job.id, job.func_name, job.args, job.kwargs, job.origin)
 
 
-def _no_time_limit(*args: Any, **keywords: Any) -> nullcontext[None]:
-    return nullcontext()
+def _time_limit(seconds: int, kind: type[Exception], **_: Any) -> AbstractContextManager[None]:
+    return time_limits.enforced((seconds, lambda: kind(f"the job outlasted its {seconds} seconds")))
 
 
 def worker_class(rq: Any) -> Any:
@@ -35,7 +35,7 @@ def worker_class(rq: Any) -> Any:
         return method
 
     members = {name: fenced(name) for name in (*_OWN, *_SETTLING)}
-    members |= {"death_penalty_class": staticmethod(_no_time_limit), "procline": lambda *_: None}
+    members |= {"death_penalty_class": staticmethod(_time_limit), "procline": lambda *_: None}
     return type("Worker", (rq.SimpleWorker,), {**members, "last_step": None})
 
 
@@ -92,7 +92,7 @@ class Claimed(Delivery):
         clock = self.adapter.queues.clock
         clock.set(max(clock.now(), datetime.fromtimestamp(until + 1, UTC)))
         import_module("rq.registry").StartedJobRegistry(
-            self._queue.name, death_penalty_class=_no_time_limit, **_classes(self._queue)
+            self._queue.name, death_penalty_class=_time_limit, **_classes(self._queue)
         ).cleanup()
 
     def recover(self, death: str) -> Loss | None:
