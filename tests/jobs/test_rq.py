@@ -28,6 +28,24 @@ def test_with_no_private_redis_an_enqueue_is_refused(project):
     project.pytest().expect(passed=2)
 
 
+def test_a_version_that_is_not_known_leaves_the_operations_to_be_exercised(project):
+    project.configure('[tool.hermetic]\napp = "shop:app"')
+    project.write(
+        "shop.py",
+        """
+        from hermetic.patching import when_imported
+        when_imported("rq.worker.base", lambda it: delattr(it.BaseWorker, "handle_job_retry"))
+        import flask, rq
+
+        app = flask.Flask(__name__)
+        app.get("/")(lambda: "hello")
+        """,
+    )
+    report = project.hermetic("exercise", "--json", "--runs", "1").json
+    assert [finding["code"] for finding in report["findings"]] == ["X_JOB_LIBRARY_UNSUPPORTED"]
+    assert [record["outcome"] for record in report["data"]["records"]] == ["reached"]
+
+
 def test_a_moved_seam(project):
     project.configure("[tool.hermetic]")
     project.write(

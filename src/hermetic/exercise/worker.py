@@ -41,11 +41,13 @@ class _Server:
     def serve(self) -> None:
         with host.open(self._config, self._opened) as sandbox, self._seeded:
             from hermetic.exercise.examining import Examination, survey
+            from hermetic.jobs import queues
 
             subjects = {subject.name: subject for subject in _subjects(sandbox, self._name)}
             for secret in redact.in_environment().values():  # The app may have read a .env file.
                 redact.remember(secret)
-            self._done("load", [*map(_at_import, ledger.take())])
+            left_out = None if self._name else queues.of(sandbox).unsupported
+            self._done("load", [*map(_at_import, ledger.take()), *filter(None, [left_out])])
             ledger.enter("")
             self._channel.send(("ready", list(subjects)))
             while not sandbox.broken and (record := self._channel.recv()):

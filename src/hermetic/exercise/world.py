@@ -42,7 +42,7 @@ def subjects(sandbox: Sandbox) -> list[Subject]:
     exercise, held = declaration.load(sandbox.config), queues.of(sandbox)
     operations = app.of(sandbox).operations if sandbox.config.app else []
     if not held.driven:
-        held.begin()
+        held.begin(for_the_app=True)
         held.end()
     known = {name: task for adapter in held.adapters for name, task in adapter.tasks().items()}
     found = [Subject(operation.name, operation) for operation in operations]
@@ -60,7 +60,7 @@ def open(sandbox: Sandbox, per_table: int) -> Iterator["World"]:
         app.of(sandbox)  # What its lifespan does outlasts the world.
     with sandbox.scope("the exercise", key="the exercise"), ExitStack() as stack:
         if not held.driven:
-            held.begin()
+            held.begin(for_the_app=True)
             stack.callback(held.end)
         stack.callback(setattr, held, "drain", held.drain)
         world = World(sandbox, per_table)

@@ -39,7 +39,7 @@ class Queues:
         """While `driven`: for a library call that would wait for a worker."""
         self.app: Any = None
         """The object that `jobs` under [tool.hermetic] names, once a test has been driven."""
-        self._unsupported: HermeticError | None = None
+        self.unsupported: HermeticError | None = None
         self._saved: dict[Scope, dict[QueueAdapter, Any]] = {}
 
     @property
@@ -83,16 +83,17 @@ class Queues:
         try:
             self._adapters.append(kind(self))
         except (AttributeError, ImportError) as error:
-            self._unsupported = unsupported(library, error)
+            self.unsupported = unsupported(library, error)
 
-    def begin(self) -> None:
+    def begin(self, *, for_the_app: bool = False) -> None:
+        """The app can be called without the jobs of a library that `jobs` does not name."""
         __tracebackhide__ = True
         if self.app is None and (target := self.sandbox.config.jobs):
             self.app = layout.load(self.sandbox.config.root, target, "jobs")
             if isinstance(self.app, type) and issubclass(self.app, QueueAdapter):
                 self.add(self.app, self.app.name)
-        if self._unsupported:
-            raise self._unsupported
+        if self.unsupported and (self.app or not for_the_app):
+            raise self.unsupported
         self._relay.discard()
         self._driven, self.began, self._owner = True, self.clock.now(), os.getpid()
         self._relay.cells[DRIVEN] = 1
@@ -106,8 +107,8 @@ class Queues:
     def find(self, task: Any) -> tuple[QueueAdapter, Any]:
         """The adapter of a task, and the task itself if it was given by name."""
         __tracebackhide__ = True
-        if self._unsupported:
-            raise self._unsupported
+        if self.unsupported:
+            raise self.unsupported
         for adapter in self.adapters:
             if isinstance(task, str) and task in (tasks := adapter.tasks()):
                 return adapter, tasks[task]
@@ -150,5 +151,5 @@ def unsupported(library: str, error: object) -> HermeticError:
     return HermeticError(
         "X_JOB_LIBRARY_UNSUPPORTED",
         f"{library} {version} does not run jobs the way that hermetic knows: {error}",
-        f"pip install --upgrade pytest-hermetic {library}  # or pin a version that docs/jobs.md lists",
+        f"pip install --upgrade pytest-hermetic {library}  # or pin the version that its page in docs/ names",
     )
