@@ -47,6 +47,29 @@ def test_frozen_from_before_conftest_while_durations_stay_real(plain):
             clock.advance("52w")
             assert 0.07 < time.monotonic() - before < 30
 
+        def test_a_route_with_a_datetime_and_a_token_from_a_fixture(token, clock):
+            import fastapi, fastapi.testclient, jwt
+
+            @(app := fastapi.FastAPI()).get("/")
+            def age(since: datetime, token: str) -> tuple[bool, timedelta]:
+                jwt.decode(token, jwt.Key.load("k" * 32, "HS256"), ["HS256"])
+                return type(since) is datetime, datetime.now(UTC) - since
+
+            def ask():
+                query = {"since": START.isoformat(), "token": token}
+                return fastapi.testclient.TestClient(app).get("/", params=query).json()
+
+            clock.advance("1m")
+            assert ask() == [True, "PT1M"]
+            clock.advance("1h")
+            pytest.raises(jwt.ExpiredSignatureError, ask)
+
+        @pytest.fixture
+        def token():
+            import jwt
+            claims = {"iat": time.time(), "exp": time.time() + 3600}
+            return jwt.encode(claims, jwt.Key.load("k" * 32, "HS256"))
+
         def test_a_polling_loop_ends():
             class Poller:
                 sleep = time.sleep
@@ -68,7 +91,7 @@ def test_frozen_from_before_conftest_while_durations_stay_real(plain):
                 clock.set(bad)
         """,
     )
-    run = plain.pytest("--junitxml=junit.xml").expect(passed=16)
+    run = plain.pytest("--junitxml=junit.xml").expect(passed=17)
     assert "clock frozen at 2030-01-07T09:00:00Z, seed 0" in run.stdout
     assert " in 0.00s" not in run.stdout
     assert 'timestamp="2030' not in (plain.root / "junit.xml").read_text()

@@ -106,6 +106,10 @@ class Twice(BaseModel):
 @app.post("/twice")
 def twice(body: Twice, org: Org): ...
 
+@app.delete("/me")
+def leave(org: Org, farewell: Literal["a", "b", "c"], authorization: str = Header(include_in_schema=False)):
+    connection.execute("delete from users where id = %s", [int(authorization)])
+
 @app.post("/left-out")
 def left_out(org: Org): ...
 
@@ -170,6 +174,10 @@ def test_the_tests_own_rows(api, user, factory, db):
     db.sql("delete from users")
     with assert_error(code=UNREACHED, cause="401 on", fix="sign_in"):
         api.contract("POST /tight", actor=user, runs=2)
+
+def test_a_run_that_deletes_the_actor_spoils_no_other(api, user, db):
+    assert api.contract("DELETE /me", actor=user).details["accepted"] >= 3
+    assert db.value("select id from users") == user.id
 
 def test_a_sealed_call_is_unreached(api, user):
     for actor in (user, None):
@@ -262,7 +270,7 @@ def test_contracts_on_a_real_app(project):
     )
     settings = "import django.conf\ndjango.conf.settings.configure(USE_I18N=False)\n"
     project.write("test_shop.py", settings + TESTS)
-    project.pytest().expect(passed=13)
+    project.pytest().expect(passed=14)
 
 
 class Line(pydantic.BaseModel):

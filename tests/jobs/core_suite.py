@@ -392,6 +392,24 @@ def test_a_seed_that_runs_in_two_ways(jobs):
         jobs.simulate(invariant=lambda: None)
 
 
+released = threading.Event()
+
+
+@task()
+def waits_in_the_process():
+    released.wait()
+
+
+def test_a_worker_that_waits_outside_postgres(jobs, monkeypatch):
+    monkeypatch.setattr("hermetic.jobs.baton._PATIENCE", 0.2)
+    with assert_error(code="X_JOB_SIM_STUCK"):
+        jobs.simulate(waits_in_the_process.send, lambda: None)
+    released.set()
+    for thread in threading.enumerate():
+        if thread.name.startswith("worker "):
+            thread.join()
+
+
 @task()
 def grants(how):
     """Each is right with a guard, and each would hide among what is generated."""

@@ -23,7 +23,7 @@ def shop(project):
 
 
 def test_running_proving_and_simulating(shop):
-    shop.pytest("core_suite.py", "--tb=short").expect(passed=35)
+    shop.pytest("core_suite.py", "--tb=short").expect(passed=36)
 
 
 def test_an_unread_proof_fails_and_a_simulation_replays(shop):

@@ -152,6 +152,7 @@ LOCAL = """
     @pytest.mark.parametrize("way", [
         lambda: connect(6379), datagram, by_dnspython,
         lambda: socket.gethostbyaddr("198.51.100.7"),
+        lambda: socket.getnameinfo(("198.51.100.7", 80), socket.NI_NAMEREQD),
         lambda: subprocess.run(["curl", "-s", "localhost:6379"]),
         lambda: subprocess.run(["curl", "-s", "local-resolver.test"]),
         lambda: subprocess.run(["bash", "-c", "echo > /dev/udp/198.51.100.7/7000"]),
@@ -170,7 +171,7 @@ def test_what_is_local_passes_and_what_is_someone_elses_does_not(project, worker
     project.configure("[tool.hermetic.database]")
     project.write("test_it.py", LOCAL)
     run = project.pytest(workers, WORLD_RESOLVER="127.0.0.53", http_proxy="http://localhost:6379")
-    run.expect(passed=4, failed=8)
+    run.expect(passed=4, failed=9)
     assert project.arrivals == []
     assert "this run did not start the server there" in run.stdout
     assert "a lookup of vendor.test (MX)" in run.stdout

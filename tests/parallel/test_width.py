@@ -174,5 +174,8 @@ def test_shards_and_isolation_reach_pytest(project):
     for name in "abcd":
         test = "import sys\ndef test_it(): assert not hasattr(sys, 'ran'); sys.ran = True"
         project.write(f"test_{name}.py", test)
+    project.write("pytest.ini", "[pytest]\naddopts = -n 4")
+    alone = project.hermetic("test", "--", "test_a.py::test_it").expect(passed=1).stdout
+    assert ("in one process" in alone, "workers" in alone) == (True, False)
     run = project.hermetic("test", "--isolate", "--shard", "1/2").expect(passed=2)
     assert "hermetic: 1 worker (only 2 test files with no timings yet)" in run.stdout

@@ -46,6 +46,10 @@ def test_with_none_installed_it_is_provisioned_once_over_a_broken_attempt(notes,
     home = tmp_path / "a new cache"
     (home / "postgres/18/bin").mkdir(parents=True)
     (home / "postgres/18/bin/postgres").write_text("cut short")
+    (clients := tmp_path / "only clients").mkdir()
+    for name in ("psql", "pg_dump", "pg_config"):
+        (clients / name).symlink_to(binaries.provisioned(18, ()).program(name))
+    notes.environment["PATH"] = f"{clients}{os.pathsep}{os.environ['PATH']}"
     first, second = (without_postgres(notes, HERMETIC_CACHE_DIR=str(home)) for _ in range(2))
     assert "installing postgresql 18" in first.expect(passed=1).stderr
     assert second.expect(passed=1).stderr == ""

@@ -3,16 +3,20 @@
 import json
 import os
 import pty
+import re
 import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import psutil
 import pytest
 
-from hermetic.verify.order import NAMES
+from hermetic.verify import progress
+from hermetic.verify.order import NAMES, Step
 
 FLOOR = "coverage = { lines = 95, functions = 95 }\n"
 HANG = """
@@ -265,3 +269,23 @@ def test_a_terminal_gets_a_live_table(shop):
             shown += os.read(ours, 65536)
     os.close(ours)
     assert (b"running" in shown, b'"event"' in shown) == (True, False)
+
+
+def test_a_quiet_minute_brings_a_heartbeat(monkeypatch, capsys):
+    unit = SimpleNamespace(step=Step("unit", ""), elapsed=61, doing=lambda: ["test_a.py"])
+    told = progress.Progress(["unit"])
+    told.update([unit])
+    assert capsys.readouterr().err == ""
+    monkeypatch.setattr(progress, "_HEARTBEAT", 0)
+    told.update([unit])
+    running = [{"name": "unit", "ms": 61_000, "on": ["test_a.py"]}]
+    assert json.loads(capsys.readouterr().err) == {"event": "heartbeat", "running": running}
+
+
+def test_the_manual_has_every_step_and_no_other_count():
+    root = Path(__file__).parents[2]
+    table = (root / "docs/verify.md").read_text().partition("## The steps")[2]
+    firsts = "".join(re.findall(r"^\| (`.*?) \|", table.partition("\n## ")[0], re.M))
+    assert sorted(re.findall(r"`(.*?)`", firsts)) == sorted(NAMES)
+    for page in (root / "README.md", *root.glob("docs/*.md")):
+        assert set(re.findall(r"\b(\d+) steps\b", page.read_text())) <= {str(len(NAMES))}, page
