@@ -10,6 +10,7 @@ create table messages (id serial primary key, organization_slug text not null);
 create table bounces (message_id text not null, note_id int, note_type text);
 create table plans (id serial primary key, org boolean);
 create table themes (id serial primary key, org_id uuid);
+create table tags (id int primary key, holder int, plan int);
 create table leads (org text not null);
 create table imports (org_id int not null);
 """
@@ -54,6 +55,17 @@ SUITE = """
         assert found.keys().isdisjoint(["comments.user_id", "messages.organization_slug"])
         assert keys() == {}
 
+    def test_a_model_is_believed():
+        from sqlalchemy import Column, ForeignKey, Integer, orm
+
+        class Tag(orm.declarative_base()):
+            __tablename__ = "tags"
+            id = Column(Integer, primary_key=True)
+            holder, plan = Column(ForeignKey("users.id")), Column(ForeignKey("plans.id"))
+
+        found = keys(tenants="organizations")
+        assert (found["tags.holder"], "tags.plan" in found) == (("users", "id"), False)
+
     @pytest.mark.parametrize(("given", "fix"), [
         ({"lead.org": "organizations"}, "leads.org"),
         ({"leads.org": "organisations"}, "organizations"),
@@ -75,4 +87,4 @@ def test_columns_are_followed_by_name_or_as_declared(project):
         """,
     )
     project.write("test_it.py", SUITE)
-    project.pytest("--tb=short").expect(passed=6)
+    project.pytest("--tb=short").expect(passed=7)

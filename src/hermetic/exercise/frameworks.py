@@ -15,6 +15,9 @@ class Framework(Protocol):
     def hashed(self, password: str) -> str | None:
         """As it stores passwords, if it does."""
 
+    def pointers(self) -> Mapping[str, str]:
+        """Its models' single keys, from and to "table.column". The schema need not have them."""
+
     def files(self, table: Table) -> Mapping[str, Callable[[str], Path | None]]:
         """The columns that name a stored file, each with what finds its place on disk."""
 

@@ -1,4 +1,4 @@
-"""Columns that point at a tenant's rows with no foreign key: declared ones, and those whose names say so."""
+"""Columns that point at a tenant's rows with no foreign key: by exercise.py, a model or their names."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from hermetic.api.declaration import Exercise, Off
 from hermetic.database.catalog import Catalog, Column, ForeignKey, Table
 from hermetic.errors import HermeticError, nearest
-from hermetic.exercise import seeding, words
+from hermetic.exercise import frameworks, seeding, words
 from hermetic.exercise.binding import Binder
 from hermetic.factories import layers
 from hermetic.factories.rules import quoted
@@ -87,9 +87,16 @@ def _guesses(
         if not (table.partition or any(fnmatchcase(table.name, each) for each in without))
     ]
     owned, binder = _owned(catalog, exercise), Binder(tables, None)
+    modelled = {own: to for each in frameworks.loaded() for own, to in each.pointers().items()}
     for table in tables:
         names = set(map(words.snake, table.columns))
         for column, relation, kind in _loose(catalog, exercise, table):
+            if said := modelled.get(f"{table.name}.{column.name}"):
+                owner, _, name = said.rpartition(".")
+                parent = catalog.by_any_name.get(owner)
+                if parent and parent in owned and name in parent.columns:
+                    yield table, column, parent, parent.columns[name]
+                continue
             # A generic relation says in another column which table it means.
             if not kind or column.volatile or relation == "object" or f"{relation}_type" in names:
                 continue

@@ -38,6 +38,19 @@ def hashed(password: str) -> str | None:
     return str(make_password(password, salt="hermetichermetichermetic"))
 
 
+def pointers() -> dict[str, str]:
+    return {
+        _place(field): _place(field.target_field)
+        for kind in (apps.get_models(include_auto_created=True) if apps.ready else ())
+        for field in kind._meta.local_concrete_fields
+        if field.is_relation
+    }
+
+
+def _place(field: Any) -> str:
+    return f"{models._table(field.model)}.{field.column}"
+
+
 def files(table: Table) -> dict[str, Callable[[str], Path | None]]:
     fields = kind._meta.local_concrete_fields if (kind := _kind(table)) else ()
     return {

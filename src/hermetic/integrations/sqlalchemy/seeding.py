@@ -17,5 +17,15 @@ def hashed(password: str) -> None:
     """It has no passwords of its own."""
 
 
+def pointers() -> dict[str, str]:
+    tables = (each.local_table for each in mappers.every())
+    return {
+        f"{table.fullname}.{key.elements[0].parent.name}": key.elements[0].target_fullname
+        for table in tables
+        for key in getattr(table, "foreign_key_constraints", ())
+        if len(key.elements) == 1
+    }
+
+
 def files(table: Table) -> dict[str, Callable[[str], Path | None]]:
     return {}

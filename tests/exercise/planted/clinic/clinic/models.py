@@ -26,7 +26,9 @@ class Patient(models.Model):
 
 
 class Room(models.Model):
-    practice = models.ForeignKey(Practice, models.CASCADE)
+    """Only the model knows whose it is."""
+
+    practice = models.ForeignKey(Practice, models.CASCADE, db_constraint=False, db_column="site")
     name = models.CharField(max_length=80)
 
 
