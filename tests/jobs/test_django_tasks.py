@@ -9,6 +9,7 @@ SETTINGS = """
     TASKS = {"default": {"BACKEND": "django_tasks_db.DatabaseBackend"}}
 """
 WITHOUT_A_WORKER = f"""
+    import asyncio
     from datetime import timedelta
     import pytest
     from django.utils import timezone
@@ -30,7 +31,8 @@ WITHOUT_A_WORKER = f"""
     TestConformance = queues.suite.against(dummy=lambda: queues.Subject(probe, later, False))
 
     def test_the_dummy_backend_is_kept():
-        probe.enqueue("echo")
+        result = probe.enqueue("echo")
+        assert default_task_backend.get_result(result.id) == result
         assert len(default_task_backend.results) == 1
         default_task_backend.clear()
 
@@ -40,6 +42,8 @@ WITHOUT_A_WORKER = f"""
         assert [execution.result for execution in jobs.drain()] == [2, 1]
         result.refresh()
         assert result.return_value == 1
+        assert default_task_backend.get_result(result.id).return_value == 1
+        assert asyncio.run(default_task_backend.aget_result(result.id)).return_value == 1
         with pytest.raises(exceptions.TaskResultDoesNotExist):
             probe.get_result("none")
         assert jobs.crash_proof(probe, "echo").verdict == "lost"

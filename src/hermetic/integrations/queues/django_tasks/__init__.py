@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping, Sequence
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -25,6 +26,7 @@ class Adapter(QueueAdapter):
         self._memory, self._rows = Memory(self), Rows(self)
         for package in self.modules:
             when_imported(f"{package}.base", self._hook)
+            when_imported(f"{package}.backends.dummy", partial(self._hook_results, package))
 
     def _hook(self, base: Any) -> None:
         self._kinds += (base.Task,)
@@ -38,6 +40,25 @@ class Adapter(QueueAdapter):
         def _(get: Any, task: Any) -> Any:
             backend = get(task)
             return self._stand_in(backend, base.__package__) if self.queues.driven else backend
+
+    def _hook_results(self, package: str, dummy: Any) -> None:
+        """A view asks the configured backend for a result, and not the task's."""
+        immediate = import_module(f"{package}.backends.immediate").ImmediateBackend
+
+        def ask(name: str, own: Any, backend: Any, result_id: str) -> Any:
+            if not self.queues.driven:
+                return own(backend, result_id)
+            return getattr(self._stand_in(backend, package), name)(result_id)
+
+        def get_result(own: Any, backend: Any, result_id: str) -> Any:
+            return ask("get_result", own, backend, result_id)
+
+        async def aget_result(own: Any, backend: Any, result_id: str) -> Any:
+            return await ask("aget_result", own, backend, result_id)
+
+        around(immediate, "get_result")(get_result)
+        around(dummy.DummyBackend, "get_result")(get_result)
+        around(dummy.DummyBackend, "aget_result")(aget_result)
 
     def _stand_in(self, backend: Any, package: str) -> Any:
         """Test settings often name one of these two where production has the database."""
