@@ -168,6 +168,25 @@ def test_a_gate_holds_its_slot_until_it_dies_and_leaves_nothing_running(shop, tm
     until(lambda: not any(map(alive, pids)))
 
 
+def test_a_marked_suite_takes_an_idle_slot_and_no_coverage_is_credited_to_it(shop):
+    meeting = """
+        import pathlib, time, pytest
+        from shop.{0} import {0}
+
+        {1}
+        def test_it():
+            assert {0}()
+            pathlib.Path("../{0}").touch()
+            while not all(pathlib.Path("..", name).exists() for name in ("one", "two")):
+                time.sleep(0.01)
+        """
+    shop.write("tests/test_one.py", meeting.format("one", ""))
+    shop.write("tests/test_two.py", meeting.format("two", "@pytest.mark.job"))
+    run = shop.hermetic("verify", "--only", "unit,live,job", "--json", HERMETIC_CORES="2")
+    assert statuses(run) == {"unit": "failed", "live": "skipped", "job": "passed"}, run.output
+    assert all(code.startswith("X_COVERAGE") for code in codes(run)), run.output
+
+
 def test_a_step_that_dies_is_red(shop):
     shop.write(
         "guards/die.py", HANG.replace("\n    time.sleep(300)", "\n    os.kill(os.getpid(), 9)")

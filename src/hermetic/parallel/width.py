@@ -25,6 +25,11 @@ _TAKE_A_VALUE = (
     *("--rootdir", "--confcutdir", "--basetemp", "--junitxml", "--junit-xml", "--log-file"),
 )
 _A_TEST_FILE = re.compile(r"(test_.*|.*_test|tests)\.py")
+_UNMARKED: dict[str | None, str] = {
+    "eval": r"|\bEval\(",
+    "e2e": r"|def test\w*\([^)]*\b(page|mount|sign_in|budget)\b",
+}
+"""What else gives a test its type."""
 _NO_TESTS = re.compile(r"\..*|node_modules|build|dist|__pycache__")
 
 
@@ -68,6 +73,11 @@ def choose(config: Config, kind: str | None, arguments: list[str], shard: Shard 
     cores = f"{budget.cores} core{'s' * (budget.cores > 1)}"
     memory = f"{machine.in_words(budget.memory)} of memory at {machine.in_words(size)} a worker"
     return Width(most, f"{cores if most == budget.cores else memory}, for {work}")
+
+
+def is_marked(config: Config, kind: str) -> bool:
+    """Whether some test file seems to have tests of that type."""
+    return any(_test_files([config.root], kind))
 
 
 def _reason_for_one(
@@ -116,15 +126,13 @@ def _paths(arguments: list[str]) -> list[Path]:
 
 def _test_files(paths: Sequence[Path], kind: str | None) -> Iterator[Path]:
     """A guess from names and text, since collecting them would cost as much as a worker."""
+    sign = re.compile(rf"mark\.{kind}{_UNMARKED.get(kind, '')}".encode())
     for file in (file for path in paths for file in ([path] if path.is_file() else _walk(path))):
         with suppress(OSError):
-            if kind in (None, "unit") or f"mark.{kind}".encode() in file.read_bytes():
+            if kind in (None, "unit") or sign.search(file.read_bytes()):
                 yield file
 
 
 def _walk(top: Path) -> Iterator[Path]:
-    for folder, folders, names in os.walk(top):
-        is_venv = "pyvenv.cfg" in names or "conda-meta" in folders
-        folders[:] = [name for name in folders if not (is_venv or _NO_TESTS.fullmatch(name))]
-        files = (Path(folder, name) for name in names if _A_TEST_FILE.fullmatch(name))
-        yield from filter(Path.is_file, files)
+    files = (file for file in layout.walk(top, _NO_TESTS) if _A_TEST_FILE.fullmatch(file.name))
+    return filter(Path.is_file, files)

@@ -1,7 +1,9 @@
 """Run the steps, side by side as far as the machine's budget allows."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
+from itertools import chain
 from multiprocessing.connection import wait
 from pathlib import Path
 
@@ -28,6 +30,7 @@ class Gate:
         self._size = width.worker_size(config)
         self._capacity = width.capacity(budget, self._size)
         self._wanted: dict[str, int] = {}
+        self._expected = cache(partial(width.is_marked, config))
         self._running: list[Running] = []
         self._ended: dict[str, Record] = {}
 
@@ -58,7 +61,8 @@ class Gate:
         unfinished = {step.name for step in (*waiting, *(each.step for each in self._running))}
         ready = [step for step in waiting if unfinished.isdisjoint(step.after)]
         # A suite is the longest step, so one that can share the machine starts first.
-        for step in sorted(ready, key=lambda s: not (s.wide and self._wants(s) < self._capacity)):
+        ready.sort(key=lambda step: not (step.wide and self._wants(step) < self._capacity))
+        for step in chain(ready, self._early(waiting, ready)):
             # A long suite waits for our other steps, since its width is fixed once it starts.
             free = self._capacity - sum(each.context.workers for each in self._running)
             if self._wants(step) > free:
@@ -72,6 +76,11 @@ class Gate:
             seconds = self._settings.deadlines.get(step.name) or round(step.seconds * self._pace)
             self._running.append(Running(step, context, lease, seconds))
             waiting.remove(step)
+
+    def _early(self, waiting: list[Step], ready: list[Step]) -> Iterator[Step]:
+        """A slot that nothing else needs goes to a suite that is unlikely to turn out empty."""
+        if not any(step in waiting for step in ready):
+            yield from [step for step in waiting if step.sharded and self._expected(step.name)]
 
     def _wants(self, step: Step) -> int:
         if step.name not in self._wanted:

@@ -30,7 +30,10 @@ class Step:
 
 
 def _suite(name: str) -> Step:
-    """The run of `unit` sees which other types have tests, so an empty one costs nothing."""
+    """The run of `unit` sees which other types have tests, so an empty one costs nothing.
+
+    The gate may start one sooner, so it must not depend on that run.
+    """
     after = () if name == "unit" else ("unit",)
     return Step(name, "suites", after, sharded=True, wide=True)
 
