@@ -108,6 +108,7 @@ def test_a_flask_app_whose_refusals_are_redirects_and_forms(project):
     assert short_of_reached(found) == {
         **dict.fromkeys(("GET /never/{card_id}", "POST /join"), "unreached"),
         **dict.fromkeys(("GET /crash", "GET /vendor", "GET /mute", "GET /echo"), "defect"),
+        "GET /api/colours": "refused",
     }
     assert found["POST /cards/new"]["effects"] == ["insert card"]
     assert found["POST /cards/{card_id}/delete"]["role"] == "is_admin"
@@ -115,6 +116,7 @@ def test_a_flask_app_whose_refusals_are_redirects_and_forms(project):
     for name, said in {
         "GET /never/{card_id}": "It redirects to /,",
         "POST /join": "code: Not that",
+        "GET /api/colours": 'Override(headers=lambda user: {"Authorization": f"Bearer {...}"})',
         "GET /crash": "raised KeyError: 'x'",
         "GET /vendor": "answered 503",
         "GET /mute": "raised Mute",

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from hermetic.loops import shapes
+from hermetic.loops import shapes, verdicts
 
 AWKWARD = ["'", '"', "\\", "--", "/*", "*/", "$$", "$a$", "$1", "%s", "?", ",", ")", "(", "\n", "é"]
 CASTS = ["", "", "::int[]", "::VARCHAR(50)", "::numeric(10, 2)", "::TIMESTAMP WITH TIME ZONE"]
@@ -76,6 +76,14 @@ def test_edges(sql, shape):
 )
 def test_tables(sql, tables):
     assert shapes.tables(shapes.shape(sql)) == tables
+
+
+def test_a_loop_whose_line_names_no_relation_gets_each_that_fits():
+    sent = ["select * from posts", "select * from tasks", *["select * from users where id = 1"] * 5]
+    heard = [(sql, (), "a request", False, None, "psycopg", False) for sql in sent]
+    relations = [(table, "user", f"load {table}") for table in ("notes", "posts", "tasks")]
+    [loop] = verdicts.find(heard, lambda table, columns: relations)
+    assert loop.fix.startswith("load tasks\nor load posts\nor if it is meant")
 
 
 def test_a_write_may_begin_like_a_read():

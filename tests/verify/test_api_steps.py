@@ -211,7 +211,7 @@ def test_policy_on_what_init_proposes(project):
                     from flask_login import UserMixin
                     class AppUser(UserMixin, db.Model): ...
                     class Post(db.Model):
-                        author_id = db.Column(db.ForeignKey("app_user.id"))
+                        author_id = db.Column(db.ForeignKey(AppUser.id))
                     """
             },
             ['tenants="app_user"', 'actors="app_user",\n)'],

@@ -63,7 +63,9 @@ class Cast:
             targets = [each.value for each in call.keywords if each.arg in ("foreign_key", "to")]
             if last_name(call.func) in ("ForeignKey", "OneToOneField"):
                 targets += call.args[:1]
-            for target in targets:  # One of "orgs.id", "shop.Org" and Org.
+            for target in targets:  # One of "orgs.id", "shop.Org", Org and Org.id.
+                if isinstance(target, ast.Attribute) and target.attr.islower():
+                    target = target.value
                 names = (string(target) or last_name(target)).split(".")
                 self.references[(names[-1] if names[-1].istitle() else names[-2:][0]).lower()] += 1
         name = node.name.lower()

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from hermetic.api.operations import Answer
 from hermetic.errors import HermeticError
-from hermetic.exercise import complaints, unbuilt
+from hermetic.exercise import complaints, files, unbuilt
 from hermetic.exercise.recipes import PARTS, Recipe, leaves
 from hermetic.exercise.records import Seen, Subject
 
@@ -26,6 +26,12 @@ def status(answer: Answer) -> int:
     return own if isinstance(own, int) else answer.status
 
 
+def _credential(answer: Answer) -> str:
+    asked = answer.headers.get("www-authenticate", "").partition(" ")[0]
+    is_known = asked in ("Basic", "Bearer", "Token")
+    return f'"Authorization": f"{asked} {{...}}"' if is_known else '"HEADER": ...'
+
+
 def explain(
     world: "World",
     subject: Subject,
@@ -42,7 +48,10 @@ def explain(
     if sent_to := not told and seen.answer.headers.get("location", "").partition("?")[0]:
         lines.append(f"It redirects to {sent_to[:_WIDEST]}, which is taken for a refusal")
     name, step = json.dumps(subject.name), "in exercise.py, add"
-    if seen.refusals:
+    if kept := next((each for each in seen.refusals if each.code == files.CODE), None):
+        code, key, lines = kept.code, "a file that is kept", [kept.cause]
+        step, fix = "to reach it,", kept.fix
+    elif seen.refusals:
         key, lines = "a call that the seal refused", [seen.refusals[0].cause.partition("\n")[0]]
         sent = (each.source for each in seen.effects if each.kind == "request")
         url = next((each.url for each in sent if each.outcome == "refused"), "")
@@ -57,6 +66,10 @@ def explain(
             'actors="users", sign_in=lambda user: {"Authorization": f"Bearer {token_for(user.id)}"}'
             "\n(the sessions of Django and Flask-Login need no sign_in)"
         )
+    elif denied and status(seen.answer) == 401 and subject.operation and not world.exercise.sign_in:
+        lines.append("It takes no session, and there is no `sign_in` to give it a token or a key")
+        headers = f"lambda user: {{{_credential(seen.answer)}}}"
+        fix = f"overrides={{{name}: hermetic.Override(headers={headers})}}"
     elif denied or (sent_to and world.exercise.actors):
         roles = [*dict.fromkeys(each.role for each in tried if each.role)]
         lines += [f"It refused these as well: {', '.join(roles)}"] * bool(roles)

@@ -13,6 +13,7 @@ PNG = b64decode(
 _FORMS = {
     r"e_?mail(_address|_to)?": "{}@example.com",
     r"url|uri|link|website|homepage": "https://example.com/{}",
+    r"json": '{{"text": "{}"}}',
     r"time_?zone|tz": "UTC",
     r"language|locale|lang": "en",
     r"currency(_code)?": "USD",

@@ -10,6 +10,7 @@ from hermetic.errors import HermeticError
 from hermetic.loops import shapes, source
 
 THRESHOLD = 5
+_MOST_FIXES = 4
 # With a filter of its own, an exists() or count() is not answered from rows that were loaded eagerly.
 _ASKS_ONLY = re.compile(r"select (\? as |count\(|exists ?\()", re.I)
 
@@ -88,9 +89,12 @@ def _reading_at_once(shape: str, stack: Stack, before: list[str], eager_loads: E
     relations = [] if filtered else list(eager_loads(shapes.tables(shape)[0], columns))
     # Two keys may lead to one table. The calling line tends to name the one that was followed.
     words = source.words(stack)
-    for among in ([each for each in relations if each[1] in words], relations):
-        for table in before:
-            if fixes := sorted({fix for owner, _, fix in among if owner == table}):
-                return "\nor ".join(fixes)
+    for table in before:
+        if fixes := sorted({f for owner, name, f in relations if owner == table and name in words}):
+            return "\nor ".join(fixes)
+    # A line that renders a template names none, and the latest table read may be its layout's.
+    each_way = (fix for table in before for owner, _, fix in sorted(relations) if owner == table)
+    if fixes := list(dict.fromkeys(each_way)):
+        return "\nor ".join(fixes[:_MOST_FIXES])
     how = f": where {columns[0]} = any(...), or a join" if columns else ""
     return f"read the rows in one statement before the loop{how}"

@@ -4,7 +4,7 @@ import inspect
 import linecache
 import re
 from functools import cache
-from types import CodeType
+from types import CodeType, ModuleType
 from typing import Any
 
 from hermetic.api.operations import Body, Parameter
@@ -35,6 +35,13 @@ def source(code: CodeType | None) -> str:
     """Not by inspect.getsource, which first resolves the path of every loaded module."""
     lines = linecache.getlines(code.co_filename)[code.co_firstlineno - 1 :] if code else []
     return "".join(inspect.getblock(lines))
+
+
+def named(function: Any) -> list[Any]:
+    """The globals that a function names, and then what it names in them, as `forms.SignUp`."""
+    names = function.__code__.co_names if inspect.isfunction(function) else ()
+    found = [function.__globals__.get(name) for name in names]
+    return found + [vars(it).get(name) for it in found if type(it) is ModuleType for name in names]
 
 
 def inputs(code: CodeType | None, method: str) -> tuple[list[Parameter], Body | None]:

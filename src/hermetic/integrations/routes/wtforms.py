@@ -45,9 +45,7 @@ def accept_our_token(csrf: Any) -> None:
 def body(view: Any) -> Body | None:
     """Of the first form whose class the view names."""
     view, base = inspect.unwrap(view), getattr(sys.modules.get("wtforms"), "Form", ())
-    names = view.__code__.co_names if inspect.isfunction(view) else ()
-    named = [view.__globals__.get(name) for name in names]
-    named += [vars(it).get(name) for it in named if inspect.ismodule(it) for name in names]
+    named = guesses.named(view)
     form = next((it for it in named if type(it).__name__ != "LocalProxy" and _is(it, base)), None)
     if form is None:
         return None

@@ -1,3 +1,4 @@
+import json
 import os
 
 import bcrypt
@@ -34,6 +35,7 @@ lm.session_protection = "strong"
 class Team(db.Model):
     id = db.Column(db.Integer, primary_key=True)
     name = db.Column(db.String(80), nullable=False)
+    colours_json = db.Column(db.Text, nullable=False)
 
 
 class User(UserMixin, db.Model):
@@ -190,6 +192,12 @@ class Invite(FlaskForm):
 @app.post("/join")
 def join():
     return redirect("/") if Invite().validate_on_submit() else "Try again"
+
+
+@app.get("/api/colours")
+def colours():
+    json.loads(db.session.scalar(db.select(Team.colours_json)))
+    return "Who?", 401, {"WWW-Authenticate": 'Bearer realm="board"'}
 
 
 seen, pages, throttle = (

@@ -106,10 +106,7 @@ def _operation(method: str, url: Url, kind: Any, function: Any) -> Operation:
 def _form_in(function: Any) -> Any:
     """The form or serializer that a function of the project's names."""
     inner = inspect.unwrap(function)
-    names = (
-        inner.__code__.co_names if inspect.isfunction(inner) and frameworks.is_own(inner) else ()
-    )
-    named = (inner.__globals__.get(name) for name in names)
+    named = guesses.named(inner) if inspect.isfunction(inner) and frameworks.is_own(inner) else ()
     return next(
         (each for each in named if inspect.isclass(each) and hasattr(each, "is_valid")), None
     )

@@ -1,4 +1,3 @@
-from django import forms
 from django.contrib.auth import authenticate
 from django.contrib.auth.decorators import login_required, permission_required, user_passes_test
 from django.core.wsgi import get_wsgi_application
@@ -10,6 +9,7 @@ from ninja import NinjaAPI, Schema
 from pydantic import field_validator
 from rest_framework import routers, serializers, viewsets
 
+from wiki import forms
 from wiki.models import Page, Seat, Section
 
 
@@ -73,14 +73,9 @@ def granted(request):
     return HttpResponse()
 
 
-class Feedback(forms.Form):
-    stars = forms.IntegerField(min_value=3)
-    reply_to = forms.EmailField()
-
-
 @require_POST
 def feedback(request):
-    form = Feedback(dict(request.POST.items()))
+    form = forms.Feedback(dict(request.POST.items()))
     if not form.is_valid():
         return HttpResponse("".join(f"{field.errors}{field}" for field in form))
     return JsonResponse(form.cleaned_data)
