@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 import pytest
 
 from hermetic import hooks, ledger
-from hermetic.doubles.mail import Mail
+from hermetic.doubles import mail
 from hermetic.errors import HermeticError
 from hermetic.integrations.django import mail as django_mail
 from hermetic.network.handle import Network
-from hermetic.network.kernel.launch import Supervisor
+from hermetic.network.kernel.launch import Supervisor, lost
 from hermetic.plugin.order import steady_id
 from hermetic.plugin.results import fail_with
 from hermetic.sandbox import Sandbox
@@ -32,8 +32,8 @@ _NARROWING = (
 class Seal:
     def __init__(self, sandbox: Sandbox, supervisor: Supervisor) -> None:
         self._sandbox, self._supervisor = sandbox, supervisor
-        self.network = Network(sandbox.gate, self._loaded_deck)
-        self.mail = Mail(sandbox.gate)
+        self.network = Network(sandbox.gate, self.deck)
+        self.mail = mail.of(sandbox.gate)
         django_mail.install(self.mail._accept)
         self._item: pytest.Item | None = None
         self._used: set[str] = set()
@@ -47,7 +47,8 @@ class Seal:
 
         return Deck(self._sandbox.gate, self._sandbox.controls.timeline)
 
-    def _loaded_deck(self) -> "Deck":
+    def deck(self) -> "Deck":
+        """The cassettes of the running test."""
         assert self._item is not None
         self._deck.test, self._deck.test_file = steady_id(self._item), self._item.path
         return self._deck
@@ -82,9 +83,7 @@ class Seal:
         report = yield
         if report.failed and not self._supervisor.answers():
             item.session.shouldfail = "the seal's supervisor is gone"
-            cause = "the seal's supervisor was killed, so no connection can be made any more"
-            fix = "spare it where child processes are killed, or set kernel_seal = false"
-            fail_with(report, [HermeticError("X_TEST_SEAL_LOST", cause, fix)])
+            fail_with(report, [lost()])
         if "_deck" in vars(self):
             self._deck.failures += not report.passed
             if report.when == "teardown":

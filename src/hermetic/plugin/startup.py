@@ -14,54 +14,12 @@ from hermetic import config as configuration
 from hermetic import layout, patching
 from hermetic.determinism import replays
 from hermetic.errors import HermeticError
-from hermetic.integrations import installation
 from hermetic.network import sealing
 from hermetic.network.kernel.launch import Supervisor
-from hermetic.plugin import (
-    accessibility,
-    api,
-    browser,
-    components,
-    database,
-    deadlines,
-    determinism,
-    django,
-    doubles,
-    evals,
-    fixtures,
-    jobs,
-    live,
-    llm,
-    logs,
-    network,
-    order,
-    refusals,
-    rendering,
-    results,
-    rows,
-    running,
-    scopes,
-    served,
-)
+from hermetic.plugin import deadlines, results, running
 from hermetic.sandbox import Sandbox
 
 _FINDING = "hermetic-finding: "
-_FEATURES = (
-    fixtures,
-    rows,
-    jobs,
-    api,
-    llm,
-    evals,
-    doubles,
-    live,
-    rendering,
-    served,
-    browser,
-    accessibility,
-    components,
-    refusals,
-)
 
 
 def activate(config: pytest.Config) -> None:
@@ -84,33 +42,19 @@ def activate(config: pytest.Config) -> None:
         supervisor = Supervisor(_no_kernel_layer(project))
         config.add_cleanup(supervisor.abandon)
         sandbox = Sandbox(project)
-        sandbox.open(standby=idle or controller)
+        sandbox.open(standby=idle or controller, preload=["hermetic.plugin.features"])
         config.add_cleanup(sandbox.close)
         if controller and not idle:
             for host in sandbox.hosts.values():
                 host.prepare()  # Once, here, so that a failing migration is reported once.
-    if _has_remote_workers(options):
-        sandbox.gate.policy.open = True  # Each seals itself, and this process must reach them.
-    sandbox.seal(supervisor)
-    config.add_cleanup(logs.show())
-    installation.install(sandbox)
-    config.stash[fixtures.SANDBOX] = sandbox
-    config.stash[fixtures.SEAL] = network.Seal(sandbox, supervisor)
-    register = config.pluginmanager.register
-    register(Startup(sandbox, report, idle=idle, controller=controller), "hermetic-startup")
-    register(boundaries := scopes.Boundaries(sandbox), "hermetic-scopes")
-    register(determinism.Determinism(sandbox), "hermetic-determinism")
-    register(order.Order(project), "hermetic-order")
-    for module in _FEATURES:
-        register(module, f"hermetic-{module.__name__.rpartition('.')[2]}")
-    register(database.DatabaseReports(sandbox, boundaries), "hermetic-database")
-    running.register(config, project, report)
-    register(config.stash[fixtures.SEAL], "hermetic-network")
-    if configuration.PRIMARY in sandbox.hosts:
-        register(
-            framework := django.Django(sandbox, partial(_usage_error, report)), "hermetic-django"
-        )
-        framework.set_up(config)
+        if _has_remote_workers(options):
+            sandbox.gate.policy.open = True  # Each seals itself, and this process must reach them.
+        sandbox.seal(supervisor)
+    startup = Startup(sandbox, report, idle=idle, controller=controller)
+    config.pluginmanager.register(startup, "hermetic-startup")
+    from hermetic.plugin import features
+
+    features.register(config, sandbox, supervisor, report, partial(_usage_error, report))
 
 
 def _heed_pytest_django(config: pytest.Config) -> None:

@@ -3,6 +3,8 @@
 The xdist controller imports conftest and so needs an address, which it seldom uses.
 """
 
+import os
+import select
 import socket
 import sys
 import threading
@@ -17,16 +19,16 @@ class Standby:
         self._listener = socket.create_server((host, 0))
         self.port: int = self._listener.getsockname()[1]
         self._connect = connect
-        self._closing = False
+        self._closing = os.pipe()
         self._thread = _in_background(self._accept)
 
     def _accept(self) -> None:
+        waiting = select.poll()
+        for source in (self._listener, self._closing[0]):
+            waiting.register(source, select.POLLIN)
         with self._listener:
-            while True:
+            while self._closing[0] not in dict(waiting.poll()):
                 client, _ = self._listener.accept()
-                if self._closing:
-                    client.close()
-                    return
                 try:
                     server = self._connect()
                 except (HermeticError, OSError) as error:
@@ -36,10 +38,10 @@ class Standby:
                     _in_background(_relay, client, server)
 
     def close(self) -> None:
-        self._closing = True
-        with suppress(OSError):
-            socket.create_connection(self._listener.getsockname()).close()  # Wakes accept().
+        os.write(self._closing[1], b"1")  # No connection could wake it once the seal is lost.
         self._thread.join()
+        for end in self._closing:
+            os.close(end)
 
 
 def _relay(client: socket.socket, server: socket.socket) -> None:

@@ -8,13 +8,22 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from hermetic.errors import HermeticError
+
 _PR_SET_PDEATHSIG = 1
 _CAP_SYS_PTRACE = 1 << 19
 _SIGNALS = ("INT", "TERM", "HUP", "QUIT", "USR1", "USR2", "CHLD")
+_KILLS = (signal.SIGKILL, signal.SIGTERM)
 _RUN = (
     f"import sys; sys.path.append({str(Path(__file__).parents[3])!r}); "
     "from hermetic.network.kernel.supervisor import main; main()"
 )
+
+
+def lost() -> HermeticError:
+    cause = "the seal's supervisor was killed, so no connection can be made any more"
+    fix = "spare it where child processes are killed, or set kernel_seal = false"
+    return HermeticError("X_TEST_SEAL_LOST", cause, fix)
 
 
 class Supervisor:
@@ -24,6 +33,7 @@ class Supervisor:
         self.off = off
         """Why the kernel layer is not on."""
         self._channel: _socket.socket | None = None
+        self._child = 0
         if off or sys.platform != "linux":
             self.off = off or "it needs Linux"
             return
@@ -60,7 +70,9 @@ class Supervisor:
             else:
                 quiet = [(os.POSIX_SPAWN_OPEN, n, os.devnull, os.O_RDWR, 0) for n in range(3)]
                 arguments = [*command, str(os.getpid())]
-                os.posix_spawn(command[0], arguments, os.environ, file_actions=quiet, setpgroup=0)
+                self._child = os.posix_spawn(
+                    command[0], arguments, os.environ, file_actions=quiet, setpgroup=0
+                )
         finally:
             theirs.close()
 
@@ -73,16 +85,28 @@ class Supervisor:
         if self._channel:
             try:
                 self._channel.settimeout(30)
-                said = self._channel.recv(1000).decode() or "its supervisor did not start"
-                self.off = said.strip() or None
+                said = self._channel.recv(1000).decode()
+                if not said and self._was_killed():
+                    raise lost()
+                self.off = (said or "its supervisor did not start").strip() or None
                 if not self.off:
                     supervisor.hand_over(self._channel)
+            except ConnectionError:
+                raise lost() from None
             except OSError as error:
                 self.off = f"seccomp is not available: {error.strerror or error}"
             finally:
                 self._channel.close()
-        if not self.off and seccomp.knock(folder) != errno.EDOM:
+        if not self.off and (answer := seccomp.knock(folder)) != errno.EDOM:
+            if answer == errno.ENOSYS:  # The kernel's word for a filter with no listener.
+                raise lost()
             self.off = "its supervisor cannot read this process"
+
+    def _was_killed(self) -> bool:
+        """One that cannot run here leaves the seal to Python. One that was killed must not."""
+        with suppress(ChildProcessError):
+            return bool(self._child) and os.waitpid(self._child, 0)[1] in _KILLS
+        return False
 
     def abandon(self) -> None:
         if self._channel:

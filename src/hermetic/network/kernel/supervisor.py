@@ -48,8 +48,10 @@ def hand_over(channel: _socket.socket) -> None:
     """Seal this process, and send the supervisor its listener."""
     listener, safe = seccomp.install()
     rights = (_socket.SOL_SOCKET, _socket.SCM_RIGHTS, listener.to_bytes(4, sys.byteorder))
-    channel.sendmsg([b"1" if safe else b"0"], [rights], seccomp.HANDOVER)
-    os.close(listener)
+    try:
+        channel.sendmsg([b"1" if safe else b"0"], [rights], seccomp.HANDOVER)
+    finally:
+        os.close(listener)  # While we hold it, our own calls would wait for us.
 
 
 def _receive(channel: _socket.socket) -> tuple[int | None, bool]:
