@@ -1,9 +1,10 @@
 """A project's databases, clock, seeds and network, and scopes that undo their changes."""
 
 import atexit
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from hermetic import cache, children, layout, ledger, runfolder
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
     from hermetic.database.handle import Database
     from hermetic.database.isolation import Isolation
     from hermetic.redis.keys import Keys
+
+_FOR_A_DATABASE = ("hermetic.database.handle", "hermetic.database.journaled")
 
 _open: "list[Sandbox]" = []
 
@@ -66,10 +69,11 @@ class Sandbox:
         self.controls = Controls(config, self.run)
         self._dials: dict[str, Dials] = {}
 
-    def open(self, *, standby: bool = False) -> None:
+    def open(self, *, standby: bool = False, preload: Sequence[str] = ()) -> None:
         """Start the databases and point this process at them.
 
         On `standby` there are addresses but no scopes, and private servers start on first use.
+        The modules in `preload` are imported while the servers start.
         """
         try:
             self._folder = self._until_exit.enter_context(runfolder.create())
@@ -86,12 +90,18 @@ class Sandbox:
                 scratch.sweep()
                 cache.sweep_deleted_projects()
             self._standby = standby
+            for host in () if standby else self.hosts.values():
+                host.begin()
+                preload = [*preload, *_FOR_A_DATABASE]
+            for module in preload:
+                import_module(module)
             for host in self.hosts.values():
                 self._start(host)
             self.controls.open(self._folder)
             self._resources.callback(self.controls.close)
             if redis:
                 self.controls.leaks.watchers.append(redis)
+                self.controls.timeline.on_forward.append(redis.age)
             self._set_environment()
             _open.append(self)
             self._resources.callback(_open.remove, self)

@@ -131,6 +131,31 @@ def leave():
 def after_both():
     return sql("select 1")
 """
+FILES = """
+import pathlib, shutil, tempfile
+
+WAYS = {
+    "remove": lambda: os.remove("uploads/kept"),
+    "write": lambda: open("uploads/kept", "w"),
+    "link": lambda: pathlib.Path("shortcut").write_text(""),
+    "truncate": lambda: os.truncate("uploads/kept", 0),
+    "tree": lambda: shutil.rmtree("uploads", ignore_errors=True),
+    "move": lambda: os.rename("uploads", "elsewhere"),
+    "replace": lambda: os.replace(tempfile.mkstemp(dir=".")[1], "uploads/kept"),
+}
+for name, way in WAYS.items():
+    app.get(f"/trap/z/{name}")(lambda way=Depends((lambda way: lambda: way)(way)): way() and None)
+
+
+@app.get("/trap/z/own")
+def own():
+    os.makedirs("uploads/new/deeper", exist_ok=True)
+    pathlib.Path("uploads/new/deeper/one").write_text("made")
+    pathlib.Path("uploads/two").write_text("made")
+    os.replace("uploads/two", "uploads/three")
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(["touch", f"{folder}/by-a-child"], check=True)
+"""
 AT_IMPORT = """
 try:
     urllib.request.urlopen(f"http://127.0.0.1:{os.environ['PORT']}/", timeout=1)
@@ -229,10 +254,16 @@ def check_the_findings(run):
     assert '"GET /never": hermetic.' in never["fix"]
 
 
-def test_a_hang_or_an_exit_is_one_finding_and_leaves_nothing_running(project):
-    serve(project, TRAPS, "deadline = 5")
+def test_a_hang_or_an_exit_is_one_finding_and_no_process_is_left_or_file_lost(project):
+    serve(project, TRAPS + FILES, "deadline = 5")
+    kept = project.write("uploads/kept", "the developer's")
+    (project.root / "shortcut").symlink_to(kept)
     run = project.hermetic("exercise", "GET /trap/*", "--json", *FEW)
-    hang, leave, rest = by_name(run).values()
+    hang, leave, rest, *harmful, harmless = by_name(run).values()
+    assert (kept.read_text(), list(kept.parent.iterdir())) == ("the developer's", [kept])
+    assert not list(project.root.glob("tmp*"))
+    assert (harmless["outcome"], codes(harmless)) == ("reached", set())
+    assert ["X_EXERCISE_FILE_KEPT" in codes(record) for record in harmful] == [True] * 7, run.output
     assert (codes(hang), codes(leave)) == ({"X_EXERCISE_HUNG"}, {"X_EXERCISE_WORKER_DIED"})
     assert (rest["outcome"], rest["scale"], codes(rest)) == ("reached", "flat", set())
     line = (BASE + TRAPS).split("# stuck here")[0].count("\n") + 1

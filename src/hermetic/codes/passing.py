@@ -10,6 +10,10 @@ CODES = {
         "The baseline lists a finding that is gone. Left there, it would hide its return.",
         "Remove its line from exercise-baseline.toml.",
     ),
+    "X_EXERCISE_FILE_KEPT": (
+        "On generated input, the app tried to overwrite, move or delete a file that was there before.",
+        "Point the app at an empty folder under [tool.hermetic.env], or turn the operation off.",
+    ),
     "X_EXERCISE_HUNG": (
         "One phase of an operation or job, or the app's import, outlasted its deadline.",
         "Mend the line that it was on, raise `deadline` under [tool.hermetic], or turn it off.",

@@ -43,6 +43,8 @@ class Timeline:
         """Those of markers, which come before the moves of fixtures of the same width."""
         self.stood_at: set[int] = set()
         """The instants at which the current test has been frozen."""
+        self.on_forward: list[Callable[[int], None]] = []
+        """Each is told how far a test or fixture has moved the clock on."""
         self._moves: dict[Scope, list[Move]] = {}
         self._lock = threading.RLock()
 
@@ -84,12 +86,14 @@ class Timeline:
             if self.dial == REAL:
                 fix = 'mark the test @pytest.mark.clock("frozen") or ("ticking")'
                 raise HermeticError("X_CLOCK_INVALID", "the real clock cannot be moved", fix)
-            instants.within_range(self.now() + by)
+            instants.within_range((before := self.now()) + by)
             moves = self._moves.setdefault(self._scope, [])
             if to is not None or not moves:
                 moves[:] = [Move(self._scope.rank, to=to)]
             moves[-1].by += by
             self._refresh()
+            for listener in self.on_forward if (gone := self.now() - before) > 0 else ():
+                listener(gone)
 
 
 class Clock:

@@ -18,6 +18,7 @@ from hermetic import redact
 from hermetic.api.declaration import fits
 from hermetic.config import Config
 from hermetic.errors import HermeticError, nearest
+from hermetic.exercise import files
 from hermetic.exercise.crew import Worker
 from hermetic.exercise.results import PROOFS, WHOLE_APP, Finding, Pass, Record
 from hermetic.parallel import machine, pace, slots, width
@@ -73,6 +74,7 @@ def choose(pattern: str | None, names: list[str]) -> list[str]:
 class _Dealer:
     def __init__(self, config: Config, wish: Wish, folder: Path, stack: ExitStack) -> None:
         self._config, self._wish, self._stack = config, wish, stack
+        stack.callback(files.tidy, folder)
         self._folders = (folder / str(number) for number in count())
         again = ["--seed", str(config.seed)] * (config.seed != config.top.content.get("seed", 0))
         again += ["--runs", str(wish.runs)] * (wish.runs != RUNS)

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 
 from hermetic import ledger, redact, system, trees
 from hermetic.errors import HermeticError
-from hermetic.exercise import host
+from hermetic.exercise import files, host
 from hermetic.exercise.crew import SHOW_STACKS, STACKS, STATUS
 from hermetic.exercise.results import WHOLE_APP, Finding, Record
 from hermetic.sandbox import Sandbox
@@ -32,8 +32,8 @@ SMALL, LARGE = 2, 8
 class _Server:
     """It is sent its settings, then records to fill in, and then None. It sends words with content."""
 
-    def __init__(self, channel: Connection) -> None:
-        self._channel = channel
+    def __init__(self, channel: Connection, folder: Path) -> None:
+        self._channel, self._folder = channel, folder
         self._config, self._name, self._runs = channel.recv()
         self._since = time.perf_counter()
         self._seeded, self._rows = ExitStack(), 0
@@ -49,6 +49,7 @@ class _Server:
             left_out = None if self._name else queues.of(sandbox).unsupported
             self._done("load", [*map(_at_import, ledger.take()), *filter(None, [left_out])])
             ledger.enter("")
+            files.guard(self._folder.parent, sandbox.gate.policy.folder)
             self._channel.send(("ready", list(subjects)))
             while not sandbox.broken and (record := self._channel.recv()):
                 self._since = time.perf_counter()
@@ -122,7 +123,7 @@ def _work(channel: Connection, folder: Path) -> None:
     faulthandler.enable(stacks)
     faulthandler.register(SHOW_STACKS, stacks)
     try:
-        _Server(channel).serve()
+        _Server(channel, folder).serve()
     except Exception as error:
         from hermetic.exercise.examining import coded
 

@@ -8,16 +8,25 @@ from hermetic.redis.server import Server
 
 _CHANGES = re.compile(rb"rdb_changes_since_last_save:\d+|rdb_saves:\d+")
 _BATCH = 500
-_DUMP_ALL = """
+_EACH_KEY = """
 local found = {}
 for database in string.gmatch(redis.call('info', 'keyspace'), 'db(%d+):') do
     redis.call('select', database)
     for _, key in ipairs(redis.call('keys', '*')) do
-        table.insert(found, {database, key, redis.call('dump', key), redis.call('pexpiretime', key)})
+        BODY
     end
 end
 return found
 """
+_DUMP_ALL = _EACH_KEY.replace(
+    "BODY",
+    "table.insert(found, {database, key, redis.call('dump', key), redis.call('pexpiretime', key)})",
+)
+_AGE_ALL = _EACH_KEY.replace(
+    "BODY",
+    "local left = redis.call('pttl', key)\n"
+    "if left >= 0 then redis.call('pexpire', key, string.format('%d', left - ARGV[1])) end",
+)
 
 
 class Keys(Cache):
@@ -28,6 +37,11 @@ class Keys(Cache):
         self._changes: list[bytes] = []
         self._state: State = {}
         self._waiting: list[tuple[Any, ...]] = []
+
+    def age(self, microseconds: int) -> None:
+        """Redis keeps its own time, so each key's life is shortened instead."""
+        if microseconds >= 1000:
+            self.server.call(("eval", _AGE_ALL, 0, microseconds // 1000))
 
     def glance(self) -> State:
         return self._state

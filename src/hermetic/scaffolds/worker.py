@@ -9,11 +9,11 @@ from pathlib import Path
 from hermetic import ledger, redact, system
 from hermetic.config import Config
 from hermetic.errors import HermeticError
-from hermetic.exercise import host
+from hermetic.exercise import files, host
 from hermetic.scaffolds.drafts import Draft
 
 
-def _draft(config: Config, wishes: list[tuple[str, str]]) -> list[Draft]:
+def _draft(config: Config, wishes: list[tuple[str, str]], folder: Path) -> list[Draft]:
     with host.open(config) as sandbox:
         from hermetic.api import app
         from hermetic.scaffolds.bench import Bench
@@ -25,6 +25,7 @@ def _draft(config: Config, wishes: list[tuple[str, str]]) -> list[Draft]:
             redact.remember(secret)
         ledger.take()
         ledger.enter("")
+        files.guard(folder, sandbox.gate.policy.folder)
         found: list[Draft] = []
         for kind, name in wishes:
             try:
@@ -32,13 +33,15 @@ def _draft(config: Config, wishes: list[tuple[str, str]]) -> list[Draft]:
             except HermeticError as error:
                 drafts = [Draft(name, findings=[error])]
             found += [replace(draft, kind=kind) for draft in drafts]
+        for draft in found:
+            draft.withhold_secrets()
         return found
 
 
 def _work(folder: Path) -> None:
     config, wishes = pickle.loads((folder / "order").read_bytes())
     try:
-        drafts = _draft(config, wishes)
+        drafts = _draft(config, wishes, folder)
     except Exception as error:
         from hermetic.exercise.examining import coded
 

@@ -15,8 +15,10 @@ from shlex import join
 from hermetic import extras, redact, trees
 from hermetic.config import Config
 from hermetic.errors import HermeticError, tail
+from hermetic.exercise.files import tidy
 from hermetic.scaffolds import entries
 from hermetic.scaffolds.drafts import Draft, folder
+from hermetic.scaffolds.source import unused
 
 SECONDS = 120
 """For one name. A pattern has ten times as long."""
@@ -47,10 +49,13 @@ def run(config: Config, wishes: list[tuple[str, str]], *, check: bool) -> Report
         mocks = [e for e in report.edited if e.startswith("setup=") and e not in known]
         if not (wishes := [(draft.kind, draft.name) for draft in found if draft.entry in mocks]):
             break
+    stems: list[str] = []
     for draft in drafts.values():
         report.findings += draft.findings
         report.notes += [f"{draft.name}: {note}" for note in draft.notes]
         if draft.text:
+            draft.stem = unused(draft.stem, stems)  # As for /notes and /notes/.
+            stems.append(draft.stem)
             _write(config, draft, report)
     if check and (files := [path for path, tests in report.written.items() if tests]):
         _check(config, files, report)
@@ -75,6 +80,7 @@ def _drafted(config: Config, wishes: list[tuple[str, str]]) -> list[Draft]:
                 if child.poll() is None:
                     trees.end(child.pid)
                     child.kill()
+                tidy(shared)
         if not (shared / "drafts").exists():
             output.seek(0)
             said = redact.text(tail(output.read().decode(errors="replace"), 15))
@@ -98,9 +104,8 @@ def _enter(config: Config, draft: Draft, report: Report) -> None:
         path.write_bytes(_ruff(path, _read(path), "format"))
     report.edited.append(draft.entry)
     if draft.entry.startswith("overrides="):
-        draft.findings[
-            -1
-        ].fix = f"in {path.name}, put values for the ... in its new override, and run this again"
+        fix = f"in {path.name}, put values for the ... in its new override, and run this again"
+        draft.findings[-1].fix = fix
 
 
 def _read(path: Path) -> bytes:
