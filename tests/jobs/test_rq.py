@@ -4,7 +4,7 @@ from pathlib import Path
 def test_rq(project):
     project.configure("[tool.hermetic.redis]")
     project.write("suite.py", Path(__file__).with_name("rq_suite.py").read_text())
-    project.pytest("suite.py", "--tb=short").expect(passed=32)
+    project.pytest("suite.py", "--tb=short").expect(passed=34)
 
 
 def test_with_no_private_redis_an_enqueue_is_refused(project):
@@ -29,7 +29,8 @@ def test_with_no_private_redis_an_enqueue_is_refused(project):
 
 
 def test_a_version_that_is_not_known_leaves_the_operations_to_be_exercised(project):
-    project.configure('[tool.hermetic]\napp = "shop:app"')
+    project.configure('[tool.hermetic]\napp = "shop:app"\n[tool.hermetic.database]')
+    project.share_templates("no migrations")
     project.write(
         "shop.py",
         """

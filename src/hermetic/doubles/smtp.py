@@ -5,12 +5,15 @@ import logging
 import socket
 import ssl
 import threading
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from aiosmtpd.smtp import SMTP, AuthResult
-
 from hermetic.network.policy import LOOPBACK
+
+# It imports typing.ByteString, of which Python 3.15 warns, and a project's warnings may be errors.
+with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+    from aiosmtpd.smtp import SMTP, AuthResult
 
 LARGEST_MAIL = 256 << 20
 
