@@ -55,3 +55,26 @@ class _Loader:
         self._loader.exec_module(module)
         for action in _waiting.get(module.__name__, ()):
             action(module)
+
+
+class put_off:
+    """Within this block, `import name` gives a stand-in that imports it on first use."""
+
+    __spec__ = None
+
+    def __init__(self, name: str) -> None:
+        self.__name__ = name
+
+    def __enter__(self) -> None:
+        if len(sys._current_frames()) == 1:  # Another thread could take it for the module.
+            stand_in: Any = self
+            sys.modules.setdefault(self.__name__, stand_in)
+
+    def __exit__(self, *exception: object) -> None:
+        found: object = sys.modules.get(self.__name__)
+        if found is self:
+            del sys.modules[self.__name__]
+
+    def __getattr__(self, attribute: str) -> "Any":
+        self.__exit__()
+        return getattr(__import__(self.__name__), attribute)

@@ -34,9 +34,10 @@ _URL_PASSWORD = re.compile(
 )
 _SQL_STRING = r"[eE]'(?:[^'\\]|\\.?|'')*+(?:'|\Z)|'(?:[^']|'')*+(?:'|\Z)"
 _STRING = r"""'(?:[^'\\]|\\.?|'')*+(?:'|\Z)|"(?:[^"\\]|\\.?)*+(?:"|\Z)"""
-# Each holds the text that announces a credential, and then the credential.
+# Each holds the text that announces a credential, and then the credential. Few runs need them,
+# so they are compiled on use.
 _ANNOUNCED = tuple(
-    re.compile(rf"({announcement})(?!{_STAND_IN})({credential})", re.I | re.S)
+    rf"(?is)({announcement})(?!{_STAND_IN})({credential})"
     for announcement, credential in (
         (rf"""{_NAME}\w{{0,32}}(?:["']: ?| = |=)""", _STRING),
         (rf"{_NAME}\w{{0,32}}=", r"""(?!=)[^\s&;,'")]+"""),
@@ -80,7 +81,7 @@ def text(content: str) -> str:
     content = known(content)
     if _CREDENTIAL.search(content):
         for pattern in _ANNOUNCED:
-            content = pattern.sub(_mask_announced, content)
+            content = re.sub(pattern, _mask_announced, content)
     return content
 
 

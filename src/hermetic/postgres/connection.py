@@ -8,11 +8,13 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import IO, Any
 
-import pg8000.converters
-import pg8000.core
-import pg8000.native
-
+from hermetic import patching
 from hermetic.postgres.address import Address
+
+with patching.put_off("scramp"):  # Half of pg8000's import, and private servers do not use SCRAM.
+    import pg8000.converters
+    import pg8000.core
+    import pg8000.native
 
 CONNECT_SECONDS = 10
 

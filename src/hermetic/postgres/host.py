@@ -67,6 +67,9 @@ class Host(ABC):
     def prepare(self) -> None:
         """Find the template, or build it."""
 
+    def begin(self) -> None:  # noqa: B027 (some hosts have no server to start)
+        """Do as much of `start` as can go on in the background."""
+
     @abstractmethod
     def start(self) -> None:
         """Have the clone ready."""

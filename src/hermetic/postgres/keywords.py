@@ -24,8 +24,7 @@ _WORD = r"'(?P<word>now|today|tomorrow|yesterday)(?:\(\))?(?P<hour> [0-9:]+)?'"
 _MOMENT = re.sub(r"P<\w+>", ":", _WORD).replace(" ", "[ ]") + "(?!')"
 _TYPE = r"(?:timestamp|time|date)(?:tz)?\b"
 _GAP = r"(?:\s|--[^\n]*+|/\*[^*]*+\*/)*+"
-_TOKEN = re.compile(
-    rf"""
+_TOKEN = rf"""(?isx)
       (?P<deferred> 'now'::text (?=\)?::{_TYPE}) )
     | (?P<literal> {_MOMENT}\s*(?: ::\s*{_TYPE} | at\s+time\s+zone | (?:<=?|>=?)(?![<>@]) )
         | \bcast\(\s*{_MOMENT}\s*as\s+{_TYPE} | \bdefault\s*'now\(\)'
@@ -38,9 +37,7 @@ _TOKEN = re.compile(
     # Where the word is a label, a placeholder or a PL/pgSQL variable.
     | (?: \b(?:as|into|declare)\s | [.;] | %\( ){_GAP}{_KEYWORD}
     | (?<![{_NAME}]) (?P<keyword> {_KEYWORD} ) (?!\s*:=) (?P<precision> (?=\s*\() )?
-    """,
-    re.I | re.S | re.X,
-)
+"""
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 _LANGUAGE = re.compile(r"""\blanguage\s+['"]?(\w+)""", re.I)
 _DAYS = {"today": 0, "tomorrow": 1, "yesterday": -1}
@@ -80,7 +77,8 @@ def _rewrite(sql: str, at: int | None) -> tuple[str, tuple[str, ...]]:
     pieces: list[str] = []
     literals: list[str] = []
     copied = position = 0
-    while found := _TOKEN.search(sql, position):
+    token = re.compile(_TOKEN)  # Not on import, since most suites never get here.
+    while found := token.search(sql, position):
         start, end = found.span()
         position, replacement = end, None
         if word := found["keyword"]:

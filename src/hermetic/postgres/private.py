@@ -35,6 +35,7 @@ class PrivateHost(Host):
         self._resources = ExitStack()
         self._entry: cache.Entry | None = None
         self._server: Server | None = None
+        self._begun: Server | None = None
         self._waking = threading.Lock()
 
     @cached_property
@@ -138,8 +139,8 @@ class PrivateHost(Host):
 
     @contextmanager
     def _running(self, entry: cache.Entry | None) -> Iterator[tuple[Server, "Cluster"]]:
-        with closing(Server(self.binaries, entry)) as server:
-            # Loading the driver takes about as long as the server's start, so they overlap.
+        begun, self._begun = self._begun, None
+        with closing(begun or Server(self.binaries, entry)) as server:
             from hermetic.postgres.cluster import Cluster
             from hermetic.postgres.connection import Connection, ConnectionLost, Rejected
 
@@ -150,6 +151,10 @@ class PrivateHost(Host):
             except (ConnectionLost, Rejected) as error:
                 cause = f"the server could not be set up: {error}"
                 raise server.failure("X_TEST_DB_UNAVAILABLE", cause) from None
+
+    def begin(self) -> None:
+        self.prepare()
+        self._begun = Server(self.binaries, self._entry)
 
     def start(self) -> None:
         self.prepare()
@@ -217,6 +222,8 @@ class PrivateHost(Host):
         return self._server.failure(code, cause)
 
     def close(self) -> None:
+        if self._begun:
+            self._begun.close()
         self._resources.close()
 
 
