@@ -83,6 +83,11 @@ class Login(BaseModel):
 def login(body: Login, org: Org):
     raise ExceptionGroup("", [LookupError(f"nobody has {body.password}")])
 
+@app.post("/wipe")
+def wipe(org: Org):
+    open("litter", "w").close()
+    os.remove("kept")
+
 @app.post("/sealed")
 def sealed(org: Org):
     socket.getaddrinfo("api.vendor.test", 443)
@@ -184,6 +189,13 @@ def test_a_sealed_call_is_unreached(api, user):
         with assert_error(code=UNREACHED, cause="api.vendor.test"):
             api.contract("POST /sealed", actor=actor)
 
+def test_a_file_that_was_there_is_kept(api, user):
+    open("kept", "w").close()
+    with assert_error(code=UNREACHED, cause="tried to delete"):
+        api.contract("POST /wipe", actor=user, runs=1)
+    assert not os.path.exists("litter")
+    os.remove("kept")
+
 def test_a_front_end_that_is_not_built_is_unreached(api, user):
     with assert_error(code=UNREACHED, cause="web/dist/worker.js is missing", fix="build the front"):
         api.contract("GET /worker.js", runs=1)
@@ -270,7 +282,7 @@ def test_contracts_on_a_real_app(project):
     )
     settings = "import django.conf\ndjango.conf.settings.configure(USE_I18N=False)\n"
     project.write("test_shop.py", settings + TESTS)
-    project.pytest().expect(passed=14)
+    project.pytest().expect(passed=15)
 
 
 class Line(pydantic.BaseModel):

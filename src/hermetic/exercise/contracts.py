@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from hermetic import ledger
 from hermetic.api.operations import Call, Operation
 from hermetic.errors import HermeticError
-from hermetic.exercise import performing
+from hermetic.exercise import files, performing
 from hermetic.exercise.defects import defect
 from hermetic.exercise.fuzzing import Known, Search, Send
 from hermetic.exercise.records import A, Reach, Seen, Subject, Verdict
@@ -71,6 +71,7 @@ def run(
     earlier, reach = ledger.take(), None
     try:
         with app.of(sandbox).framework.scratch_files(sandbox), ExitStack() as stack:
+            stack.enter_context(files.guarded(sandbox))
             if actor is not None:
                 send = _as(sandbox, found, actor, input)
             else:

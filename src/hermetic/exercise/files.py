@@ -8,14 +8,16 @@ import os
 import stat
 import sys
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from types import FrameType
 from typing import Any
 
 from hermetic import callsite, ledger, system
-from hermetic.determinism.wallclock import real_ns
 from hermetic.errors import HermeticError
+from hermetic.sandbox import Sandbox
 
 CODE = "X_EXERCISE_FILE_KEPT"
 
@@ -26,13 +28,33 @@ _OURS = str(Path(__file__).parents[1]) + os.sep
 _STANDARD = (str(Path(os.__file__).parent) + os.sep, "<frozen ")
 
 
-def guard(folder: Path, scratch: str) -> None:
-    """For the rest of this process. `folder` is shared by the workers, and `scratch` is free to use."""
-    files = _Files(folder / _LIST, Path(scratch).resolve())
+_guards: "list[_Files]" = []
+
+
+def guard(sandbox: Sandbox, folder: Path) -> None:
+    """From now on. `folder` is shared by the workers."""
+    _listen()
+    _guards.append(_Files(sandbox, folder / _LIST))
+
+
+@contextmanager
+def guarded(sandbox: Sandbox) -> Iterator[None]:
+    with tempfile.TemporaryDirectory() as folder:
+        guard(sandbox, Path(folder))
+        try:
+            yield
+        finally:
+            _guards.pop()
+            tidy(Path(folder))
+
+
+@cache
+def _listen() -> None:
+    """Once, since Python cannot take an audit hook away."""
 
     def audit(event: str, arguments: tuple[Any, ...]) -> None:
-        if event in _EVENTS and (event != "open" or arguments[2] & _WRITING):
-            files.consider(event, arguments, sys._getframe(1))
+        if event in _EVENTS and _guards and (event != "open" or arguments[2] & _WRITING):
+            _guards[-1].consider(event, arguments, sys._getframe(1))
 
     sys.addaudithook(audit)
 
@@ -49,10 +71,10 @@ def _listed(file: Path) -> list[Path]:
 
 
 class _Files:
-    def __init__(self, listing: Path, scratch: Path) -> None:
-        self._listing, self._scratch = listing, scratch
+    def __init__(self, sandbox: Sandbox, listing: Path) -> None:
+        self._listing, self._root = listing, sandbox.config.root.resolve()
+        self._scratch = Path(sandbox.gate.policy.folder).resolve()
         self._temporary = Path(tempfile.gettempdir()).resolve()
-        self._since = real_ns()
         self._made: set[Path] = set()
 
     def consider(self, event: str, arguments: tuple[Any, ...], frame: FrameType) -> None:
@@ -88,7 +110,8 @@ class _Files:
             system.append(str(self._listing), os.fsencode(path) + b"\0", os.O_CREAT)
 
     def _is_free(self, path: Path) -> bool:
-        return "__pycache__" in path.parts or path.is_relative_to(self._scratch)
+        is_temporary = path.is_relative_to(self._temporary) and not path.is_relative_to(self._root)
+        return is_temporary or "__pycache__" in path.parts or path.is_relative_to(self._scratch)
 
     def _keep_all(self, path: Path, verb: str) -> None:
         __tracebackhide__ = True
@@ -104,14 +127,12 @@ class _Files:
         except (OSError, ValueError):
             return
         is_file = stat.S_ISREG(found.st_mode) or stat.S_ISLNK(found.st_mode)
-        # A program that the app runs makes its files unseen, and mostly there.
-        is_new = path.is_relative_to(self._temporary) and found.st_mtime_ns > self._since
         is_lock = path.suffix == ".lock" and not found.st_size
-        if not is_file or is_new or is_lock or self._is_free(path) or self._is_made(path):
+        if not is_file or is_lock or self._is_free(path) or self._is_made(path):
             return
         error = HermeticError(
             CODE,
-            f"the app tried to {verb} {path}, which was there before the pass",
+            f"the app tried to {verb} {path}, which it did not make",
             "point the app at an empty folder under [tool.hermetic.env]",
             at=callsite.calling_line(),
         )

@@ -49,7 +49,7 @@ class _Server:
             left_out = None if self._name else queues.of(sandbox).unsupported
             self._done("load", [*map(_at_import, ledger.take()), *filter(None, [left_out])])
             ledger.enter("")
-            files.guard(self._folder.parent, sandbox.gate.policy.folder)
+            files.guard(sandbox, self._folder.parent)
             self._channel.send(("ready", list(subjects)))
             while not sandbox.broken and (record := self._channel.recv()):
                 self._since = time.perf_counter()

@@ -25,7 +25,7 @@ def _draft(config: Config, wishes: list[tuple[str, str]], folder: Path) -> list[
             redact.remember(secret)
         ledger.take()
         ledger.enter("")
-        files.guard(folder, sandbox.gate.policy.folder)
+        files.guard(sandbox, folder)
         found: list[Draft] = []
         for kind, name in wishes:
             try:
