@@ -28,7 +28,7 @@ _TOP_KEYS = (
     *("allow", "refuse", "kernel_seal", "app", "jobs", "redis"),
     *("keep_rollback", "keep_rows", "real_clock", "allow_sqlite"),
     *("sandbox", "deadline", "verify", "exercise", "openapi"),
-    *("browser", "components", "evals"),
+    *("components", "evals"),
 )
 _DATABASE_KEYS = ("migrate", "postgres", "packages", "reset", "role", "isolation", "collation")
 _SAVE_AS = "save it as UTF-8, without a byte-order mark"
