@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -48,6 +49,14 @@ def pytest_words(root: Path, key: str) -> list[str]:
     with suppress(ValueError):
         return shlex.split(found) if isinstance(found, str) else list(map(str, found))
     return []
+
+
+def walk(top: Path, skipped: re.Pattern[str]) -> Iterator[Path]:
+    """In order, without virtual environments and the folders whose names are `skipped`."""
+    for folder, inner, names in os.walk(top):
+        is_environment = "pyvenv.cfg" in names or "conda-meta" in inner
+        inner[:] = [] if is_environment else sorted(n for n in inner if not skipped.fullmatch(n))
+        yield from () if is_environment else (Path(folder, name) for name in sorted(names))
 
 
 def manage_py(root: Path) -> Path | None:

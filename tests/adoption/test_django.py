@@ -1,14 +1,17 @@
 """Django, with and without pytest-django."""
 
+import json
 import sqlite3
 from contextlib import closing
 
 import pytest
 from projects import in_full
 
+from hermetic.evals.baselines import digest
+
 HEAD = """
     import asyncio, subprocess, sys, urllib.request
-    import psycopg, pytest
+    import hermetic, psycopg, pytest
     from django.contrib.contenttypes.models import ContentType
     from django.core.cache import cache
     from django.db import connection, connections, transaction
@@ -116,6 +119,21 @@ WITH_ITS_FIXTURES = """
     def test_kept_on_the_rollback(db):
         assert connection.in_atomic_block
 
+    def test_a_page_is_rendered_with_its_rows(render):
+        assert Store.objects.count() == 0
+
+    def test_a_subscription_has_them_too(subscribe):
+        assert Store.objects.count() == 0
+
+    def open_a_store(slug):
+        return Store.objects.create(slug=slug).pk, Store.objects.count()
+
+    each_case_has_its_own_rows = hermetic.Eval(
+        open_a_store,
+        cases=[hermetic.Case(name, "same", (1, 1)) for name in "ab"],
+        scorers=[hermetic.scorers.exact()],
+    )
+
     def test_still_blocked_without_a_marker():
         with pytest.raises(RuntimeError, match="not allowed"):
             Store.objects.count()
@@ -149,7 +167,9 @@ def test_with_pytest_django(shop, workers, driver):
     )
     shop.write("shop/fixtures/stores.json", STORES)
     shop.write("test_it.py", HEAD + CASES + WITH_ITS_FIXTURES)
-    shop.pytest(workers, "-Wignore::ResourceWarning").expect(passed=16)
+    baseline = {"format": 1, "model": "", "prompt": digest([]), "scores": {"a": 1, "b": 1}}
+    shop.write("__evals__/test_it.each_case_has_its_own_rows.json", json.dumps(baseline))
+    shop.pytest(workers, "-Wignore::ResourceWarning").expect(passed=19)
 
 
 def test_without_pytest_django(shop):

@@ -60,6 +60,15 @@ def test_authlib_signs_in_the_first_user_or_the_chosen_one(api, idp):
     assert "access_denied" in signed_in(api, idp).text
 
 
+def test_api_goes_to_the_provider_and_back(api, idp, network):
+    api.headers["X-Ours"], api.cookies["ours"] = "1", "1"
+    response = api.get("/login", follow_redirects=True)
+    assert "ann@example.test" in response.text
+    assert [each.url.path for each in response.history] == ["/login", "/authorize", "/callback"]
+    [visit] = (sent for sent in network.requests if "/authorize" in sent.url)
+    assert visit.headers == {"host": "idp.test"}
+
+
 @pytest.mark.parametrize(
     ("mode", "reason"),
     [

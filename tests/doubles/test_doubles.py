@@ -51,7 +51,7 @@ def test_authlib_webauthn_and_pywebpush(project):
     cases(project, "idp", "passkey", "push", "page")
     project.plugins("asyncio")
     run = project.pytest("-o", "asyncio_default_fixture_loop_scope=function", "--showlocals")
-    run.expect(passed=29, failed=3)
+    run.expect(passed=30, failed=3)
     for name in ("with_tokens_in_its_report", "when_nobody_can", "with_another_devices_keys"):
         assert f"::test_fails_{name}" in run.stdout
     assert "X_INVARIANT: the identity provider has no users" in run.stdout

@@ -199,3 +199,22 @@ def test_an_agent_on_each_real_sdk_is_recorded_and_then_replayed_with_no_key(pro
     assert "9876543210" not in str(saved(project))
     assert rows(project.pytest().expect(passed=6)).count("Oslo 1.00 1.00 2 1 0") == 6
     assert len(provider.asked) == 12
+
+
+@pytest.mark.in_full
+def test_only_the_merge_of_shards_says_which_prompt_has_no_eval(project):
+    project.configure("[tool.hermetic]")
+    for name in "abc":
+        project.write(f"{name}.prompt", name)
+    for name in "ab":
+        terms = f'prompt="{name}.prompt", cases=[Case("x", "x", "x")], scorers=[scorers.exact()]'
+        project.write(
+            f"test_{name}.py", f"from hermetic import Case, Eval, scorers\nit = Eval(str, {terms})"
+        )
+    project.pytest(**ACCEPT).expect(passed=2)
+    for n in (1, 2):
+        part = project.hermetic("verify", "--only", "eval", "--shard", f"{n}/2", "--json")
+        assert part.status == 0, part.output
+        project.write(f"{n}.json", part.stdout)
+    merged = project.hermetic("verify", "merge", "1.json", "2.json", "--json").json
+    assert [(f["code"], f["at"]) for f in merged["findings"]] == [("X_EVAL_MISSING", "c.prompt")]

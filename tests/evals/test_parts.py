@@ -12,7 +12,9 @@ import pytest
 from hermetic import Case, Eval, EvalRun, HermeticError, config, scorers
 from hermetic.doubles.llm import requests, turns, wire
 from hermetic.evals import answers, baselines, modes, tools
+from hermetic.parallel import width
 from hermetic.verify import prompts
+from hermetic.verify.steps import suites
 
 ONE = [Case("one", "in", "out")]
 
@@ -192,3 +194,29 @@ def test_which_files_are_prompts(project):
     assert uncovered("prompts = []") == []
     with pytest.raises(HermeticError, match="matches no file"):
         uncovered('prompts = ["promts/*"]')
+
+
+def test_a_prompt_is_covered_by_an_eval_in_any_shard(project):
+    project.configure("[tool.hermetic]")
+    for name in ("a.prompt", "b.prompt", "c.prompt"):
+        project.write(name, "")
+
+    def shard(prompt):
+        named = f'<properties><property name="hermetic_prompt" value="{prompt}"/></properties>'
+        facts = {"total": 2, "selected": 1, "collected": "alike", "counts": {"passed": 1}}
+        return facts | {"_junit": [f"<r><testcase>{named}</testcase></r>"]}
+
+    outcome = suites.judge(
+        "eval", config.load(project.root), [shard("a.prompt"), shard("b.prompt")]
+    )
+    assert [(error.code, error.at) for error in outcome.findings] == [
+        ("X_EVAL_MISSING", "c.prompt")
+    ]
+
+
+def test_files_of_evals_and_of_visits_count_towards_their_types_width(tmp_path):
+    (tmp_path / "test_eval.py").write_text("it = hermetic.Eval(run)")
+    (tmp_path / "test_e2e.py").write_text("def test_it(\n    db,\n    page,\n): ...")
+    (tmp_path / "test_unit.py").write_text("def test_the_page(api): page = api.get('/')")
+    for kind in ("eval", "e2e"):
+        assert [file.name for file in width._test_files([tmp_path], kind)] == [f"test_{kind}.py"]

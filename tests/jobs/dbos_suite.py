@@ -1,5 +1,6 @@
 import asyncio
 import threading
+from contextlib import suppress
 from datetime import timedelta
 
 import dbos_shop as shop
@@ -7,7 +8,7 @@ import pytest
 from dbos import DBOS, SetEnqueueOptions, SetWorkflowTimeout, error
 
 import hermetic
-from hermetic.conformance.queues import Subject, suite
+from hermetic.conformance.queues import Subject, keyed, suite
 from hermetic.integrations.queues.dbos import Adapter, seams
 
 
@@ -239,4 +240,10 @@ def delay(seconds, action):
         DBOS.enqueue_workflow("quick", shop.subject, action)
 
 
+def once(key, value):
+    with SetEnqueueOptions(deduplication_id=key), suppress(error.DBOSQueueDeduplicatedError):
+        DBOS.enqueue_workflow("quick", shop.subject, "echo", value)
+
+
+TestKeys = keyed.against(dbos=lambda: once)
 TestConformance = suite.against(dbos=lambda: Subject(shop.subject, delay))

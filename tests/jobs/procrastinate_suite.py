@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
@@ -71,6 +72,12 @@ def delay(seconds, action):
     probe.configure(schedule_in={"seconds": seconds}).defer(action=action)
 
 
+def once(key, value):
+    with suppress(exceptions.AlreadyEnqueued):
+        probe.configure(queueing_lock=key).defer(action="echo", value=value)
+
+
+TestKeys = queues.keyed.against(locked=lambda: once)
 TestConformance = queues.suite.against(
     plain=lambda: queues.Subject(probe, delay, redelivers=False, positional=False),
     recovered=lambda recovery: queues.Subject(probe, delay, positional=False),

@@ -19,7 +19,7 @@ def run(project, suite, **variables):
 
 def test_running_proving_and_simulating(project):
     elsewhere = {"CELERY_BROKER_URL": "redis://a.test", "CELERY_RESULT_BACKEND": "redis://b.test"}
-    run(project, "celery_suite", **elsewhere).expect(passed=51)
+    run(project, "celery_suite", **elsewhere).expect(passed=53)
 
 
 def test_verdicts_match_a_real_worker_that_is_killed(project):

@@ -72,6 +72,15 @@ SUITE = """
         forgetful=broken(little.Claim, "recover", forgetful),
         deaf=broken(little.Adapter, "cancel", lambda *_: None),
         unsaved=broken(little.Adapter, "save", lambda *_: None),
+        boasting=broken(little.Claim, "lapse", lambda *_: True),
+        secretive=broken(little.Claim, "lapse", lambda _, claim: not claim.duplicate()),
+    )
+
+    def for_ever(held):
+        return lambda key, value: held.setdefault(key, value) == value and probe.send("echo", value)
+
+    TestKeys = queues.keyed.against(
+        keyless=lambda: lambda key, value: probe.send("echo", value), clinging=lambda: for_ever({})
     )
 """
 CAUGHT = {
@@ -83,6 +92,10 @@ CAUGHT = {
     ("settling", "a_worker_that_dies_in_the_job_settles_nothing"),
     ("settling", "a_worker_that_dies_before_it_acknowledges"),
     ("forgetful", "a_settled_job_is_not_recovered"),
+    ("boasting", "a_lapsed_lease_gives_the_job_to_one_more_worker"),
+    ("secretive", "a_lapsed_lease_gives_the_job_to_one_more_worker"),
+    ("keyless", "a_key_is_held_while_its_job_waits"),
+    ("clinging", "a_key_is_held_while_its_job_waits"),
     ("deaf", "a_cancelled_job_does_not_run"),
     ("unsaved", "the_queue_follows_a_checkpoint"),
 }
@@ -93,5 +106,5 @@ def test_a_sound_adapter_passes_and_each_broken_one_fails(project):
     project.write("little_queue.py", Path(__file__).with_name("little_queue.py").read_text())
     project.write("test_it.py", SUITE)
     output = project.pytest("--tb=line", "-rfEp").stdout
-    assert len(re.findall(r"^PASSED \S+TestSound", output, re.M)) == 24, output
+    assert len(re.findall(r"^PASSED \S+TestSound", output, re.M)) == 26, output
     assert set(re.findall(r"^FAILED \S+::(\w+)::test_(\w+)", output, re.M)) >= CAUGHT, output

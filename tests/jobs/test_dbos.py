@@ -19,7 +19,7 @@ def shop(project):
 def test_an_app_that_launches_at_import(shop):
     for name in ("dbos_shop.py", "dbos_suite.py"):
         shop.write(name, (HERE / name).read_text())
-    shop.pytest("dbos_suite.py", "--tb=short").expect(passed=43)
+    shop.pytest("dbos_suite.py", "--tb=short").expect(passed=45)
 
 
 def test_an_app_that_launches_in_each_test(shop):

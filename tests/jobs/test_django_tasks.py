@@ -67,7 +67,7 @@ def shop(project, settings=SETTINGS):
 def test_the_database_backend(project):
     shop(project)
     project.write("suite.py", Path(__file__).with_name("django_tasks_suite.py").read_text())
-    project.pytest("suite.py", "--tb=short").expect(passed=34)
+    project.pytest("suite.py", "--tb=short").expect(passed=36)
 
 
 def test_an_app_with_no_worker(project):
@@ -76,7 +76,7 @@ def test_an_app_with_no_worker(project):
     )
     shop(project, dummy.replace(', "django_tasks_db"', ""))
     project.write("test_it.py", WITHOUT_A_WORKER)
-    project.pytest("--tb=short").expect(passed=15)
+    project.pytest("--tb=short").expect(passed=16)
 
 
 def test_a_moved_seam_fails_only_the_tests_that_name_jobs(project):

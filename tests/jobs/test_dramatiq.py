@@ -4,7 +4,7 @@ from pathlib import Path
 def test_dramatiq(project):
     project.configure("[tool.hermetic.redis]")
     project.write("suite.py", Path(__file__).with_name("dramatiq_suite.py").read_text())
-    project.pytest("suite.py", "--tb=short").expect(passed=24)
+    project.pytest("suite.py", "--tb=short").expect(passed=25)
 
 
 def test_a_moved_seam(project):

@@ -15,7 +15,7 @@ def test_running_proving_and_simulating(project):
     project.schema(SCHEMA, top="deadline = 120")
     for name in ("procrastinate_tasks.py", "procrastinate_suite.py"):
         project.write(name, (HERE / name).read_text())
-    project.pytest("procrastinate_suite.py", "--tb=short").expect(passed=55)
+    project.pytest("procrastinate_suite.py", "--tb=short").expect(passed=58)
 
 
 def test_with_django(project):

@@ -5,14 +5,17 @@ import codecs
 import random
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
+from http import HTTPStatus
 from types import SimpleNamespace
 from uuid import UUID
 
 import pytest
 
-from hermetic import assert_error
+from hermetic import assert_error, redact
 from hermetic.api.operations import Body, Call, Operation, Parameter
-from hermetic.scaffolds import calls, drafts, entries, source
+from hermetic.config import load
+from hermetic.scaffolds import calls, drafts, entries, source, writing
+from hermetic.scaffolds.expecting import ANY, Expecting
 from hermetic.scaffolds.source import Code
 
 PIECES = ['"', "'", "\\", "{", "}", "\n", " ", '"""', "%s", "é", "\0", "\ud800", "word", "x" * 70]
@@ -38,6 +41,7 @@ def test_any_text_comes_back_as_it_was(seed):
 
 def test_values_of_each_kind():
     given = [b"\0" * 40, Decimal("1.50"), UUID(int=3), timedelta(days=400, seconds=1), None, 1.5]
+    given += [float("-inf"), HTTPStatus.OK, True]
     assert eval(source.literal(given)) == given
     assert source.literal(date(2030, 1, 7)) == '"2030-01-07"'
     now = datetime(2030, 1, 7, tzinfo=UTC)
@@ -112,3 +116,25 @@ def test_an_entry_that_cannot_be_added_is_printed(config, given):
     with assert_error(code="X_EXERCISE_FILE_UNEDITABLE", fix=OVERRIDE):
         entries.add(config, OVERRIDE)
     assert path.read_text() == old
+
+
+def test_no_credential_is_expected():
+    body = {"credentials": {"id": "c"}, "map": "https://maps.test/?key=k", "name": "a?", "n": 1}
+    assert Expecting({}, {}).of("", body, body) == body | {"credentials": ANY, "map": ANY}
+
+
+def test_a_draft_with_a_secret_is_withheld_however_long_that_is(monkeypatch):
+    monkeypatch.setattr(redact, "_known", set())
+    redact.remember(secret := "sk-" + "0123456789" * 12)
+    draft = drafts.Draft("GET /a", text=source.call("send", key=f"Bearer {secret}"))
+    assert secret not in draft.text, "it is in pieces"
+    draft.withhold_secrets()
+    assert (draft.text, draft.findings[0].code) == ("", "X_SCAFFOLD_UNREPEATABLE")
+
+
+def test_two_names_with_one_stem_get_a_file_each(project, monkeypatch):
+    project.configure("[tool.hermetic]")
+    found = [drafts.Draft(name, "get_a", "a = 1\n") for name in ("GET /a", "GET /a/")]
+    monkeypatch.setattr(writing, "_drafted", lambda *_: found)
+    report = writing.run(load(project.root), [], check=False)
+    assert list(report.written) == ["tests/test_get_a.py", "tests/test_get_a_2.py"]

@@ -1,13 +1,14 @@
 """Read a project's Python files, without running any, for what its configuration must name."""
 
 import ast
-import os
 import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
+from hermetic import layout
 from hermetic.adoption.cast import Cast
 from hermetic.errors import HermeticError
 from hermetic.layout import DJANGO_SETTINGS
@@ -84,13 +85,7 @@ def ignored_runner(name: str) -> HermeticError:
 
 def _files(root: Path) -> Iterator[Path]:
     """The shallowest first, as the likeliest to hold the app."""
-    found: list[Path] = []
-    for folder, folders, names in os.walk(root):
-        is_venv = "pyvenv.cfg" in names or "conda-meta" in folders
-        folders[:] = [] if is_venv else sorted(n for n in folders if not _SKIPPED.fullmatch(n))
-        found += [Path(folder, name) for name in names if name.endswith(".py") and not is_venv]
-        if len(found) > MOST_FILES:
-            break
+    found = islice((f for f in layout.walk(root, _SKIPPED) if f.suffix == ".py"), MOST_FILES + 1)
     yield from sorted(found, key=lambda path: (len(path.parts), path.name == "asgi.py", path))
 
 

@@ -167,7 +167,7 @@ class App:
             headers["content-length"] = str(len(message.body))
         if csrf and message.method not in _SAFE:
             headers.setdefault("referer", f"{message.scheme}://{headers['host']}/")
-            self._blocking(self.framework.pass_csrf, headers, cookies)
+            self.blocking(self.framework.pass_csrf, headers, cookies)
         if cookies:
             headers["cookie"] = jar.joined(cookies)
         copy_context().run(self._serve, message, reply)
@@ -179,7 +179,7 @@ class App:
         sign_in = self.exercise.sign_in
         fix = 'in exercise.py, write hermetic.Exercise(sign_in=lambda user: {"Authorization": ...})'
         with blaming("X_SIGN_IN_FAILED", "signing in raised", fix), observer.changed(excuses=1):
-            headers = self._blocking(sign_in or self.framework.log_in, actor)
+            headers = self.blocking(sign_in or self.framework.log_in, actor)
             if inspect.isawaitable(headers):
                 headers = self.server().run(headers)
         if not isinstance(headers, Mapping):
@@ -198,13 +198,13 @@ class App:
             with self.framework.serving():
                 server.run(server.call(message, reply))
         else:
-            self._blocking(wsgi.call, self.application, message, reply)
+            self.blocking(wsgi.call, self.application, message, reply)
 
     def server(self) -> asgi.Server:
         self._server = self._server or asgi.Server(self.application)
         return self._server
 
-    def _blocking(self, work: Callable[..., T], *args: Any) -> T:
+    def blocking(self, work: Callable[..., T], *args: Any) -> T:
         """Django refuses to query on a thread whose event loop is running."""
         __tracebackhide__ = True
         try:
@@ -235,7 +235,7 @@ class App:
         __tracebackhide__ = True
         try:
             with observer.changed(excuses=1):
-                return self._blocking(work, *args)
+                return self.blocking(work, *args)
         except HermeticError:
             raise
         except Exception as error:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Generator, Mapping, Sequence
 from copy import copy
 from functools import cached_property
 from typing import Any, Self, TypedDict, Unpack
-from urllib.parse import urljoin, urlsplit
+from urllib.parse import unquote, urljoin, urlsplit
 
 import httpx2
 
@@ -12,10 +12,10 @@ from hermetic.api import jar, wire
 from hermetic.api.app import App
 from hermetic.api.operations import Answer
 from hermetic.errors import HermeticError
+from hermetic.network.messages import Request, header_map
 
 Fields = Mapping[str, Any] | Sequence[tuple[str, Any]]
 _MOST_REDIRECTS = 20
-_REDIRECTS = (301, 302, 303, 307, 308)
 
 
 class Options(TypedDict, total=False):
@@ -121,22 +121,29 @@ class Api:
             raise HermeticError("X_INVARIANT", f"a request takes no {min(unknown)}", f"use {known}")
         options["headers"] = {**self.headers, **(options.get("headers") or {})}
         history: list[httpx2.Response] = []
-        while len(history) <= _MOST_REDIRECTS:
-            response = self._send(sent := _message(method, url, options), options)
-            response.history = history[:]
-            redirects = response.status_code in _REDIRECTS and "location" in response.headers
-            if not (redirects and options.get("follow_redirects")):
-                return response
+        response = self._send(sent := _message(method, url, options), options)
+        home = sent.headers["host"]
+        while options.get("follow_redirects") and response.has_redirect_location:
+            if len(history) == _MOST_REDIRECTS:
+                cause = f"{sent.method} {sent.path} still redirects after {_MOST_REDIRECTS} times"
+                raise HermeticError("X_API_ANSWER_ENDLESS", cause, "end the loop of redirects")
             url = urljoin(_url(sent), response.headers["location"])
-            if urlsplit(url).netloc != sent.headers["host"]:
-                return response
-            history.append(response)
             options["params"] = None
             if response.status_code < 307 and sent.method != "HEAD":
                 method = "GET"
                 options |= {"json": None, "data": None, "files": None, "content": None}
-        cause = f"{sent.method} {sent.path} still redirects after {_MOST_REDIRECTS} times"
-        raise HermeticError("X_API_ANSWER_ENDLESS", cause, "end the loop of redirects")
+            host, is_away = urlsplit(url).netloc, sent.headers["host"] != home
+            history.append(response)
+            if host != home and (mocked := self._visit(method, url, options)):
+                sent, response = mocked._message, mocked
+            # An app tells a provider where to come back to, perhaps under its public name.
+            elif host == home or (is_away and f"://{host}" in unquote(sent.query)):
+                response = self._send(sent := _message(method, url, options), options)
+                home = sent.headers["host"]
+            else:
+                break
+            response.history = history[:]
+        return response
 
     def contract(
         self, operation: str, *, actor: Any = None, input: Any = None, runs: int = 16
@@ -146,6 +153,18 @@ class Api:
         assert self._contracts, "only the fixture runs contracts"
         actor = self._actor if actor is None else actor
         return self._contracts(self._app.sandbox, operation, actor=actor, input=input, runs=runs)
+
+    def _visit(self, method: str, url: str, options: Options) -> ApiResponse | None:
+        """A mock's answer, if one takes the request. It gets none of the app's headers or cookies."""
+        __tracebackhide__ = True
+        gate, sent = self._app.sandbox.gate, _message(method, url, options | {"headers": None})
+        request = Request(sent.method, url.partition("#")[0], dict(sent.headers), sent.body)
+        if not gate.mock_for(request):
+            return None
+        if (given := self._app.blocking(gate.answer, request)) is None:
+            raise ConnectionError(f"{request!r} had no answer")
+        status, _, headers, body = given.on_the_wire(sent.method)
+        return ApiResponse(sent, Answer(status, header_map(headers), body))
 
     def _send(self, sent: wire.Message, options: Options) -> ApiResponse:
         __tracebackhide__ = True

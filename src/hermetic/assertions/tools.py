@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from hermetic import saving
 from hermetic.errors import HermeticError, tail
 
 _CODE = "X_TEST_MCP_TOOL_DIFFERS"
@@ -39,8 +40,7 @@ def assert_mcp_tool(tool: Any, committed: str | os.PathLike[str]) -> None:
         lines = difflib.unified_diff(before.splitlines(), now.splitlines(), lineterm="", n=2)
         cause = f"{tool['name']} is not as committed\n" + tail("\n".join([*lines][2:62]))
     if os.environ.get(_RECORD) == "1":
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(now, encoding="utf-8")
+        saving.replace(path, now.encode())
         # It still fails, so that the variable cannot turn a gate green.
         fix = f"{path} now has the new shape: review it, commit it, and run again"
     raise HermeticError(_CODE, cause, fix, at=str(path))

@@ -25,13 +25,13 @@ class Passage(MockServer):
     """Each request to an allowed host has a connection of its own, so the next can meet a mock."""
 
     def __init__(self, gate: Gate, answer: Callable[[Request], Response | None]) -> None:
-        super().__init__(answer, lambda _: None, lambda: gate.authority.context, gate._failed)
+        super().__init__(answer, lambda _: None, lambda: gate.authority.context, gate.failed)
         self._gate = gate
 
     def passing(self, request: Request) -> Response | None:
         """What to answer with if it is for an allowed host, and no mock takes it."""
         with self._gate.lock:
-            if not self._allows(request) or any(m.matches(request) for m in self._gate._mocks):
+            if not self._allows(request) or self._gate.mock_for(request):
                 return None
             request.outcome = "allowed"
             self._gate.here.requests.append(request)

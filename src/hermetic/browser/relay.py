@@ -81,7 +81,7 @@ class Relay:
                     # Later in the turn of its loop that sent this hello, Node drops a socket that
                     # has bytes to read (Agent.hasPendingRead). So ours wait for its next turn.
                     self._ask_driver()
-                self._mocks._serve(browser, port)
+                self._mocks.serve(browser, port)
         self._open.discard(browser)
 
     def _join(self, browser: socket.socket, host: str, port: int) -> None:
@@ -100,7 +100,7 @@ class Relay:
     def _answer(self, request: Request) -> Response | None:
         if self._closed or _BROWSERS_OWN.items() <= request.headers.items():
             return None
-        if (answer := self._mocks.passing(request) or self._gate._answer(request)) is None:
+        if (answer := self._mocks.passing(request) or self._gate.answer(request)) is None:
             return None
         # The browser reads a cookie's Expires against the answer's Date.
         names = {name.lower() for name, _ in answer.headers}

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hermetic import config
+from hermetic import config, saving
 from hermetic.cli.result import Result, project
 from hermetic.errors import HermeticError, tail
 
@@ -180,7 +180,7 @@ def _amend(path: Path, settings: dict[str, Any]) -> list[str]:
             left_out.append(key)
     after = tomlkit.dumps(document).replace("\n", "\r\n" if "\r\n" in before else "\n")
     try:
-        path.write_bytes(after.encode())
+        saving.replace(path, after.encode())
     except OSError as error:
         cause = f"the settings cannot be added to {path.name}: {error.strerror}"
         raise HermeticError("X_CONFIG_INVALID", cause, f"add them yourself: {settings}") from None

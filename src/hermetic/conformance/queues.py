@@ -11,6 +11,9 @@ from hermetic.jobs.adapter import Delivery, Job, Loss
 from hermetic.jobs.handle import Jobs
 
 suite = SharedExamples("a queue adapter")
+keyed = SharedExamples("a queue with keys")
+"""Its subject is a function: of a key and a value, it enqueues `perform("echo", value)` by the
+library's own call, and returns also where the library refuses a second job with that key."""
 _HOUR = timedelta(hours=1)
 _calls: list[tuple[str, Any]] = []
 
@@ -184,6 +187,22 @@ def test_a_worker_that_dies_before_it_acknowledges(subject: Subject, jobs: Jobs)
 
 
 @suite.example
+def test_a_lapsed_lease_gives_the_job_to_one_more_worker(subject: Subject, jobs: Jobs) -> None:
+    job = _enqueue(subject, jobs, "echo")
+    slow = _claim(jobs, job)
+    with workers.aside():
+        lapsed = slow.lapse()
+    if lapsed:
+        again = [(each.job.id, each.outcome) for each in jobs.tick("1h", schedules=False)]
+        assert again == [(job.id, "completed")], f"a job whose lease had lapsed ran as {again}"
+    else:
+        assert jobs._runner.claim() is None, "`lapse` said False, and the job was handed out again"
+    jobs._runner.execute(slow)
+    assert not jobs.tick("1h", schedules=False), "the first worker's late end brought the job back"
+    assert not jobs.queued() + jobs.in_flight(), "a job that has ended is still there"
+
+
+@suite.example
 def test_a_settled_job_is_not_recovered(subject: Subject, jobs: Jobs) -> None:
     delivery = _claim(jobs, _enqueue(subject, jobs, "echo"))
     jobs._runner.execute(delivery)
@@ -215,3 +234,16 @@ def test_the_queue_follows_a_checkpoint(subject: Subject, jobs: Jobs) -> None:
             _enqueue(subject, jobs, "echo", 2)
             subject.delay(60, "echo")
         assert _ids(jobs.queued()) == [job.id], "the queue is not as it was at the checkpoint"
+
+
+@keyed.example
+def test_a_key_is_held_while_its_job_waits(
+    subject: Callable[[str, int], object], jobs: Jobs
+) -> None:
+    for key, value in (("one", 1), ("one", 2), ("another", 3)):
+        subject(key, value)
+    ran = sorted(execution.result for execution in jobs.drain(schedules=False))
+    assert ran == [1, 3], f"jobs 1 and 2 had one key and 3 another, and these ran: {ran}"
+    subject("one", 4)
+    ran = [execution.result for execution in jobs.drain(schedules=False)]
+    assert ran == [4], "a key was still held after its job had ended"

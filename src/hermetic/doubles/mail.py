@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from email.message import EmailMessage
 from email.utils import getaddresses
-from functools import cached_property
+from functools import cache, cached_property
 
 from hermetic.errors import HermeticError
 from hermetic.network.gate import Gate
@@ -135,6 +135,12 @@ class Mail:
         from hermetic.doubles import smtp
 
         return smtp.serve(self._accept, self._gate.authority.context)
+
+
+@cache
+def of(gate: Gate) -> Mail:
+    """The one that this gate's SMTP leads to."""
+    return Mail(gate)
 
 
 def sent_here(gate: Gate) -> list[Message]:

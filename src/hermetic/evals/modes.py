@@ -3,6 +3,7 @@
 import os
 
 from hermetic.errors import HermeticError
+from hermetic.network import recordings
 
 VARIABLE = "HERMETIC_EVAL"
 PROMPT = "hermetic_prompt"
@@ -23,7 +24,5 @@ def read() -> str | None:
     if mode not in _MODES:
         fix = f"set it to one of {', '.join(_MODES)}, or unset it"
         raise HermeticError("X_CONFIG_INVALID", f"{VARIABLE} cannot be {mode!r}", fix)
-    if os.environ.get("CI", "").lower() not in ("", "0", "false"):
-        cause = "evals are not recorded or accepted in CI, where no one looks at what is saved"
-        raise HermeticError("X_CASSETTE_RECORD_REFUSED", cause, "do it on your own machine")
+    recordings.refuse_in_ci("evals are not recorded or accepted")
     return mode

@@ -24,9 +24,9 @@ class Tape:
         for path in filter(Path.exists, sources):
             entries = recordings.load(path, record_it).entries
             self._known += [entry for entry in entries if entry not in self._known]
-        self._left: dict[str | None, list[cassettes._Replay]] = {}
+        self._left: dict[str | None, list[cassettes.Replay]] = {}
         for entry in self._known:
-            self._left.setdefault(entry.body_digest, []).append(cassettes._Replay(entry, scrubber))
+            self._left.setdefault(entry.body_digest, []).append(cassettes.Replay(entry, scrubber))
         self._exchanges: list[tuple[Request, Response | None]] = []
         self.grew = False
         self.troubles: dict[object, str] = {}
@@ -72,7 +72,7 @@ class Tape:
 
     def content(self, at: str) -> bytes:
         __tracebackhide__ = True
-        return cassettes._scrubbed(at, self._exchanges, self._scrubber)
+        return cassettes.scrubbed(at, self._exchanges, self._scrubber)
 
 
 def keep(draft: Path, path: Path) -> None:

@@ -8,7 +8,7 @@ from importlib import import_module
 
 from hermetic import ledger, patching
 from hermetic.config import Config
-from hermetic.doubles.mail import Mail
+from hermetic.doubles import mail
 from hermetic.network.kernel.launch import Supervisor
 from hermetic.sandbox import Sandbox
 
@@ -34,8 +34,8 @@ def open(config: Config, before_the_app: Callable[[], None] = lambda: None) -> I
         sandbox.open()
         sandbox.seal(supervisor)
         ledger.enter("This happened while the app was imported.")
-        mail = Mail(sandbox.gate)
-        mail._catch(True)
+        outbox = mail.of(sandbox.gate)
+        outbox._catch(True)
         before_the_app()
-        stack.enter_context(import_module(_FRAMEWORKS).furnish(sandbox, mail))
+        stack.enter_context(import_module(_FRAMEWORKS).furnish(sandbox, outbox))
         yield sandbox

@@ -55,7 +55,7 @@ class Deck:
         recording = recordings.load(path, record_it)
         if recorded_time:
             self._timeline.move(to=instants.instant(recording.recorded_at))
-        routes: dict[tuple[object, ...], _Replay] = {}
+        routes: dict[tuple[object, ...], Replay] = {}
         for entry in recording.entries:
             key = (
                 entry.method,
@@ -65,7 +65,7 @@ class Deck:
             if key in routes:
                 routes[key].answers.append(entry.response())
             else:
-                routes[key] = _Replay(entry, scrubber)
+                routes[key] = Replay(entry, scrubber)
         with self._mocking(list(routes.values())):
             yield
             unplayed = [mock for mock in routes.values() if mock.uses < len(mock.answers)]
@@ -92,9 +92,7 @@ class Deck:
         __tracebackhide__ = True
         from hermetic.network import upstream
 
-        if os.environ.get("CI", "").lower() not in ("", "0", "false"):
-            cause = "cassettes are not recorded in CI, where no one looks at what is saved"
-            raise HermeticError("X_CASSETTE_RECORD_REFUSED", cause, "record it on your own machine")
+        recordings.refuse_in_ci("cassettes are not recorded")
         if not hosts:
             fix = 'network.cassette(..., hosts=["api.vendor.test"])'
             raise HermeticError(
@@ -124,10 +122,10 @@ class Deck:
                 held.allowed.remove(place)
             held.recording = False
             self._gate.update()
-        self.unsaved[path] = _scrubbed(started, exchanges, scrubber), failures
+        self.unsaved[path] = scrubbed(started, exchanges, scrubber), failures
 
 
-def _scrubbed(
+def scrubbed(
     at: str, exchanges: Sequence[tuple[Request, Response | None]], scrubber: Scrubber
 ) -> bytes:
     __tracebackhide__ = True
@@ -169,7 +167,7 @@ def _entry(request: Request, response: Response, scrubber: Scrubber) -> Entry:
     return Entry(*start, text=scrubber.text(text, headers.get("content-type", "")))
 
 
-class _Replay(Mock):
+class Replay(Mock):
     """The recorded answers to one request. What was masked in its URL matches any one segment."""
 
     def __init__(self, entry: Entry, scrubber: Scrubber) -> None:

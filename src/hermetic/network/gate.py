@@ -130,7 +130,7 @@ class Gate:
             note = ": mocks answer HTTP alone"
             self.refused({"kind": "tcp", "host": seal.last_mocked_name, "port": port, "note": note})
 
-        return MockServer(self._answer, not_http, lambda: self.authority.context, self._failed)
+        return MockServer(self.answer, not_http, lambda: self.authority.context, self.failed)
 
     # What the seal tells us
 
@@ -209,6 +209,10 @@ class Gate:
         here.requests.append(request)
         return answer
 
+    def mock_for(self, request: Request) -> Mock | None:
+        with self.lock:
+            return next((mock for mock in self._mocks if mock.matches(request)), None)
+
     def shortcut(self, method: str, url: str, details: Callable[[], Any]) -> Any:
         if not self._mocks or self.policy.offline or seal.link is not self:
             return None
@@ -217,23 +221,24 @@ class Gate:
         if request.headers.get("host") != url.split("/", 3)[2]:
             return None  # Pinned to an address. The server goes by the Host header.
         with self.lock:
-            mock = next((mock for mock in self._mocks if mock.matches(request)), None)
+            mock = self.mock_for(request)
             answer = mock and self._next(mock)
             if not (mock and isinstance(answer, Response) and answer.stream is None):
                 return None
             self._take(mock, request)
         return answer.on_the_wire(method)
 
-    def _answer(self, request: Request) -> Response | None:
+    def answer(self, request: Request) -> Response | None:
+        """None where the connection is to be cut."""
         with self.lock:
-            mock = next((mock for mock in self._mocks if mock.matches(request)), None)
+            mock = self.mock_for(request)
             answer = self._take(mock, request) if mock and not self.policy.offline else None
         try:
             if answer is None:
                 return self._unmatched(request)
             return self._resolve(answer, request)
         except BaseException as error:  # pytest.fail's is one.
-            self._failed(request, error)
+            self.failed(request, error)
             return None
 
     def _resolve(self, answer: Any, request: Request) -> Response | None:
@@ -252,7 +257,7 @@ class Gate:
             raise TypeError(f"it returned a {type(answer).__name__}, and not a hermetic.Response")
         return answer
 
-    def _failed(self, request: Request, error: BaseException) -> None:
+    def failed(self, request: Request, error: BaseException) -> None:
         """A function may raise a network's errors to play them. Any other is the test's own."""
         if isinstance(error, _OF_THE_NETWORK) or type(error).__module__ == "ssl":
             self._raise_in_client(request, error)
@@ -276,7 +281,7 @@ class Gate:
         port = parts.port or places.DEFAULT_PORTS.get(parts.scheme, 80)
         allowed = self.policy.open or listed(self.policy.allowed, host, port)
         if not self.policy.offline and (
-            allowed or (is_loopback(host) and port in self._own_ports())
+            allowed or (is_loopback(host) and port in self.own_ports())
         ):
             from hermetic.network import upstream
 
@@ -293,7 +298,7 @@ class Gate:
         )
         return None
 
-    def _own_ports(self) -> set[int]:
+    def own_ports(self) -> set[int]:
         return set(places.in_use("tcp")) - set(self.policy.foreign["tcp"])
 
     def close(self) -> None:

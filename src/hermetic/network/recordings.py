@@ -2,12 +2,12 @@
 
 import base64
 import json
+import os
 import re
-import tempfile
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from hermetic import cache, instants
+from hermetic import cache, instants, saving
 from hermetic.errors import HermeticError
 from hermetic.network.messages import Response
 
@@ -52,6 +52,13 @@ class Recording:
         ]
         document = {"format": FORMAT, "recorded_at": self.recorded_at, "entries": entries}
         return json.dumps(document, indent=2, sort_keys=True, ensure_ascii=False).encode() + b"\n"
+
+
+def refuse_in_ci(what: str) -> None:
+    __tracebackhide__ = True
+    if os.environ.get("CI", "").lower() not in ("", "0", "false"):
+        cause = f"{what} in CI, where no one looks at what is saved"
+        raise HermeticError("X_CASSETTE_RECORD_REFUSED", cause, "do it on your own machine")
 
 
 def path_for(test_file: Path, name: str) -> Path:
@@ -104,10 +111,7 @@ def load(path: Path, record_it: str) -> Recording:
 
 def save(path: Path, content: bytes) -> None:
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".draft-") as folder:
-            (draft := Path(folder, "cassette")).write_bytes(content)
-            draft.replace(path)
+        saving.replace(path, content)
     except OSError as error:
         cause = f"this cassette cannot be saved: {error.strerror}"
         raise HermeticError("X_CASSETTE_INVALID", cause, "check the folder", at=str(path)) from None

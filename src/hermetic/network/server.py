@@ -45,7 +45,7 @@ class MockServer:
             while True:
                 with suppress(OSError):
                     descriptor, _ = listener._accept()  # type: ignore[attr-defined]
-                    _in_background(self._serve, _Socket(fileno=descriptor), port)
+                    _in_background(self.serve, _Socket(fileno=descriptor), port)
 
         _in_background(accept)
         return int(listener.getsockname()[1])
@@ -57,7 +57,7 @@ class MockServer:
                     connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)
                 _socket.socket.shutdown(connection, socket.SHUT_RDWR)
 
-    def _serve(self, connection: socket.socket, port: int) -> None:
+    def serve(self, connection: socket.socket, port: int) -> None:
         self._connections.add(connection)
         try:
             connection.setblocking(True)

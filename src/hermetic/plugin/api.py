@@ -32,6 +32,14 @@ def _hermetic_app(pytestconfig: pytest.Config) -> "Iterator[App]":
     started.close()
 
 
+@pytest.fixture(scope="session")
+def _hermetic_any_app(request: pytest.FixtureRequest) -> None:
+    """Starts it before the test has rows for its lifespan to see. There need be no app."""
+    __tracebackhide__ = True
+    if request.config.stash[SANDBOX].config.app:
+        request.getfixturevalue("_hermetic_app")
+
+
 def _run_contract(*args: Any, **keywords: Any) -> Any:
     __tracebackhide__ = True
     from hermetic.exercise import contracts

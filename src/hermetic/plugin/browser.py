@@ -70,9 +70,9 @@ def _hermetic_visit(
     if "live_server" in item.fixturenames:
         options["base_url"] = str(request.getfixturevalue("live_server"))
     if mark := item.get_closest_marker("timezone"):
-        options["timezone_id"] = markers._only_argument(mark)
-    if (mark := item.get_closest_marker("locale")) and "_" in str(markers._only_argument(mark)):
-        options["locale"] = str(markers._only_argument(mark)).partition(".")[0].replace("_", "-")
+        options["timezone_id"] = markers.only_argument(mark)
+    if (mark := item.get_closest_marker("locale")) and "_" in str(markers.only_argument(mark)):
+        options["locale"] = str(markers.only_argument(mark)).partition(".")[0].replace("_", "-")
     for mark in reversed(list(item.iter_markers(_OPTIONS))):
         options |= mark.kwargs
     traced = config.getoption("tracing", "off") == "off"  # Or else pytest-playwright does it.

@@ -39,14 +39,14 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 
 @pytest.fixture
-def mount(request: pytest.FixtureRequest, _hermetic_visit: "Visit") -> "Iterator[Mount]":
+def mount(
+    request: pytest.FixtureRequest, _hermetic_visit: "Visit", _hermetic_any_app: None
+) -> "Iterator[Mount]":
     """mount(component, state) puts it in a real browser, and returns its `page` and `host`."""
     __tracebackhide__ = True
     from hermetic.components.mounting import Mount
 
     config = request.config
-    if config.stash[SANDBOX].config.app:
-        request.getfixturevalue("_hermetic_app")
     made = Mount(config.stash[SANDBOX], _library(config), _hermetic_visit)
     config.pluginmanager.register(reporter := _Reporter(made))
     yield made

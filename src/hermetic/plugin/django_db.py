@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING
 import pytest
 
 from hermetic.config import PRIMARY
+from hermetic.plugin.evals import EvalTest
 
 if TYPE_CHECKING:
     from hermetic.database.handle import Database
 
-_RUN_THE_APP = frozenset(("_hermetic_jobs", "_hermetic_app"))
+_RUN_THE_APP = frozenset(("_hermetic_jobs", "_hermetic_app", "_hermetic_any_app"))
 
 
 def _has_settings() -> bool:
@@ -29,8 +30,9 @@ def db(request: pytest.FixtureRequest, databases: "Mapping[str, Database]") -> "
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
-    """These fixtures run the app, which pytest-django would keep from its database."""
+    """These fixtures and evals run the app here, and pytest-django would keep it from its rows."""
     for item in items if _has_settings() else ():
         runs_the_app = not _RUN_THE_APP.isdisjoint(getattr(item, "fixturenames", ()))
+        runs_the_app |= isinstance(item, EvalTest)
         if runs_the_app and not item.get_closest_marker("django_db"):
             item.add_marker(pytest.mark.django_db(databases="__all__"))

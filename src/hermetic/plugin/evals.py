@@ -58,7 +58,7 @@ def _run(item: pytest.Item, declared: "Eval", fixtures: dict[str, object]) -> No
     session = Session(stash[SANDBOX], declared, item.path, item.name, steady_id(item))
     each = _SECONDS_FOR_A_LIVE_CASE if session.live else deadlines.DEFAULT
     deadlines.allow(item, each * len(declared.cases))
-    stash[SEAL].network._deck().used += session.cassettes.values()
+    stash[SEAL].deck().used += session.cassettes.values()
     # xdist and the JUnit report both carry these.
     item.user_properties += [(PROMPT, name) for name in session.prompts]
     try:

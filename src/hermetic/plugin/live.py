@@ -25,11 +25,3 @@ def subscribe(
         if sandbox.config.app:
             hub.app()  # If its lifespan must run again, that too is before the test has rows.
         yield Subscribe(hub)
-
-
-@pytest.fixture(scope="session")
-def _hermetic_any_app(request: pytest.FixtureRequest) -> None:
-    """Starts it before the test has rows for its lifespan to see. Tables need no app."""
-    __tracebackhide__ = True
-    if request.config.stash[SANDBOX].config.app:
-        request.getfixturevalue("_hermetic_app")

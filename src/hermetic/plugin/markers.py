@@ -58,9 +58,9 @@ class MarkerReader:
                 made = node.stash.setdefault(_MOVES, {})
                 moves.insert(0, made.setdefault(id(mark), self._move(mark, rank)))
             elif mark.name == "timezone":
-                zones.append((rank, surroundings.check_zone(_only_argument(mark))))
+                zones.append((rank, surroundings.check_zone(only_argument(mark))))
             else:
-                locales.append((rank, surroundings.check_locale(_only_argument(mark))))
+                locales.append((rank, surroundings.check_locale(only_argument(mark))))
         return Markers(moves, zones, locales)
 
     def _move(self, mark: pytest.Mark, rank: int) -> Move:
@@ -91,6 +91,6 @@ class MarkerReader:
 _NAMES = {line.partition("(")[0] for line in HELP}
 
 
-def _only_argument(mark: pytest.Mark) -> object:
+def only_argument(mark: pytest.Mark) -> object:
     given = [*mark.args, *mark.kwargs.values()]
     return given[0] if len(given) == 1 else given

@@ -11,14 +11,11 @@ if TYPE_CHECKING:
 
 
 @pytest.fixture
-def render(request: pytest.FixtureRequest, mail: object) -> "Render":
+def render(pytestconfig: pytest.Config, _hermetic_any_app: None, mail: object) -> "Render":
     """A page or a template, rendered in this process: render(path), template() and as_(actor)."""
     __tracebackhide__ = True
     from hermetic import rendering
 
     with rendering.needing_the_extra():
         from hermetic.rendering.handle import Render
-    sandbox = request.config.stash[SANDBOX]
-    if sandbox.config.app:
-        request.getfixturevalue("_hermetic_app")
-    return Render(sandbox)
+    return Render(pytestconfig.stash[SANDBOX])

@@ -42,7 +42,7 @@ class Templates:
         request.headers |= {n.lower(): wire.header(text) for n, text in (headers or {}).items()}
         work = (name, dict(context or {}), request)
         try:
-            return self._app._blocking(self._render, *work) if self._app else self._render(*work)
+            return self._app.blocking(self._render, *work) if self._app else self._render(*work)
         except HermeticError:
             raise
         except Exception as error:

@@ -1,6 +1,5 @@
 """Run the lines of a test before they are written down, on the objects that its fixtures give."""
 
-import gc
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import timedelta
@@ -14,7 +13,7 @@ from hermetic import ledger
 from hermetic.api import app, declaration
 from hermetic.config import PRIMARY
 from hermetic.database.catalog import Catalog, Table
-from hermetic.doubles.mail import Mail
+from hermetic.doubles import mail
 from hermetic.errors import HermeticError
 from hermetic.exercise import caches, preparing
 from hermetic.exercise.examining import coded
@@ -38,8 +37,6 @@ class Bench:
         self.queues = queues.of(sandbox)
         self.runner = Runner(self.queues)
         self.identifier = cache(self._identifier)
-        # The host's, which is the one that SMTP leads to.
-        self._mail = next(each for each in gc.get_objects() if type(each) is Mail)
 
     @cached_property
     def catalog(self) -> Catalog:
@@ -115,7 +112,7 @@ class Bench:
             "factory": Factories(),
             "db": sandbox.databases.get(PRIMARY),
             "clock": sandbox.controls.clock,
-            "mail": self._mail,
+            "mail": mail.of(sandbox.gate),
             "network": Network(sandbox.gate, NotImplemented),
             "jobs": Jobs(self.queues, str),
         }

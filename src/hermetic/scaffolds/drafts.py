@@ -1,12 +1,13 @@
 """What is to be written for one name, and how a name is looked up."""
 
+import ast
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from shlex import quote
 
-from hermetic import layout
+from hermetic import layout, redact
 from hermetic.api.declaration import fits
 from hermetic.config import Config
 from hermetic.errors import HermeticError, nearest
@@ -28,6 +29,16 @@ class Draft:
     kind: str = ""
     entry: str = ""
     """The keyword argument that exercise.py needs."""
+
+    def withhold_secrets(self) -> None:
+        """Its strings are read as Python joins them, since a long one is written in pieces."""
+        nodes = ast.walk(ast.parse(self.text))
+        texts = [str(node.value) for node in nodes if isinstance(node, ast.Constant)]
+        if any(redact.known(text) != text for text in texts):
+            cause = f"the tests of {self.name} would hold a secret, so none was written"
+            fix = "pass it by the override's `headers`, or write this test by hand"
+            self.findings.append(HermeticError("X_SCAFFOLD_UNREPEATABLE", cause, fix))
+            self.text = ""
 
 
 def folder(config: Config) -> Path:

@@ -5,6 +5,7 @@ import codecs
 import re
 from pathlib import Path
 
+from hermetic import saving
 from hermetic.config import Config
 from hermetic.errors import HermeticError
 
@@ -29,7 +30,7 @@ def add(config: Config, entry: str) -> None:
         mark = codecs.BOM_UTF8 * old.startswith(codecs.BOM_UTF8)
         new = mark + _edited(old.removeprefix(mark), entry.encode())
         ast.parse(new)
-        path.write_bytes(new)
+        saving.replace(path, new)
     except (_Uneditable, OSError, SyntaxError) as error:
         cause = f"{path.name} needs an entry, and cannot be edited: {error}"
         fix = f"add to its Exercise: {entry}"

@@ -26,13 +26,15 @@ class Expecting:
         self._cells = [
             (name, column, row[column], second[name][column])
             for name, row in reversed([*first.items()])
-            for column in row._positions
+            for column in Row.keys(row)
             if row[column] is not None
         ]
 
     def of(self, key: str, one: Any, other: Any, depth: int = 0) -> Any:
         """The value, with a row's column or ANY wherever it was not the same both times."""
         if type(one) is not type(other) or depth > _DEEPEST:
+            return ANY
+        if isinstance(one, str | dict | list) and redact.value(key, "") == redact.MASK:
             return ANY
         if isinstance(one, dict):
             if one.keys() != other.keys() or len(one) > _MOST_KEYS:
@@ -44,7 +46,7 @@ class Expecting:
             return [self.of(key, *pair, depth + 1) for pair in zip(one, other, strict=True)]
         if not isinstance(one, str | int | float | Decimal | UUID | None):
             return ANY
-        if isinstance(one, str) and (redact.value(key, one) != one or _INSTANT.search(one)):
+        if isinstance(one, str) and (redact.text(redact.url(one)) != one or _INSTANT.search(one)):
             return ANY
         if found := self._column(key, one, other):
             return found

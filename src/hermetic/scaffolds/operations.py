@@ -31,7 +31,7 @@ def scaffold(bench: Bench, name: str) -> list[Draft]:
     return scenes.each(bench, subjects, lambda *given: Writer(*given).write())
 
 
-def has_pytest_django() -> bool:
+def _has_pytest_django() -> bool:
     return "django" in sys.modules and bool(find_spec("pytest_django"))
 
 
@@ -95,8 +95,8 @@ class Writer:
         self.scene.settle(self.bench, play, {self.actor})
 
     def write(self) -> None:
-        module = self.module = self.scene.module(self.bench, [self.actor], self.first, self.top())
-        if "files" in calls.options(self.operation, self.scene.call) and has_pytest_django():
+        module = self.module = self.scene.module(self.bench, [self.actor], self.first)
+        if "files" in calls.options(self.operation, self.scene.call) and _has_pytest_django():
             module.fixture("media", ["settings.MEDIA_ROOT = tmp_path"], autouse=True)
         self.answer()
         self._anonymous()
@@ -104,9 +104,6 @@ class Writer:
         self._stranger()
         self._flat()
         self.draft.text, self.draft.tests = str(module), module.tests
-
-    def top(self) -> str:
-        return ""
 
     def answer(self) -> None:
         first, second = self.first, self.second

@@ -1,6 +1,7 @@
 """The tests of a page: an operation's, with its heading, its metadata and a visit."""
 
 from importlib.util import find_spec
+from shlex import quote
 
 from hermetic.api import app
 from hermetic.errors import HermeticError
@@ -29,7 +30,7 @@ def scaffold(bench: Bench, name: str) -> list[Draft]:
             draft.notes.append("it is no page")
         else:
             cause = f"{draft.name} answers {writer.status} with {kind}, and not with a page"
-            fix = f"hermetic scaffold operation '{draft.name}'"
+            fix = f"hermetic scaffold operation {quote(draft.name)}"
             raise HermeticError("X_SCAFFOLD_UNKNOWN", cause, fix)
 
     found = scenes.each(bench, subjects, write)
@@ -39,11 +40,6 @@ def scaffold(bench: Bench, name: str) -> list[Draft]:
 
 
 class _Writer(operations.Writer):
-    def top(self) -> str:
-        """pytest-django keeps the app from its database unless a test asks for that."""
-        needed = operations.has_pytest_django() and self.bench.sandbox.databases
-        return 'pytestmark = pytest.mark.usefixtures("db")' if needed else ""
-
     def answer(self) -> None:
         known = Expecting(self.first.rows, self.second.rows)
         pages = Document(self.first.text), Document(self.second.text)

@@ -1,7 +1,6 @@
 """An eval for a prompt file, and a test that the function which reads it sends it to the model."""
 
 import ast
-import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -20,13 +19,14 @@ from hermetic.scaffolds.expecting import Expecting
 from hermetic.scaffolds.source import Code, Module
 
 _PROMPT = re.compile(r".*prompt.*\.(md|txt|j2|jinja2?)|.*\.prompt", re.I)
+_SKIPPED = re.compile(r"\..*|node_modules")
 _QUESTION, _ANSWERS = "What can you help me with?", ("A scripted answer.", "{}")
 _LONGEST_PHRASE = 60
 
 
 def scaffold(bench: Bench, name: str) -> list[Draft]:
     root = bench.sandbox.config.root
-    files = [path.relative_to(root).as_posix() for path in _files(root)]
+    files = [path.relative_to(root).as_posix() for path in layout.walk(root, _SKIPPED)]
     known = [each for each in files if _PROMPT.fullmatch(each) or each == name]
     chosen = [each for each in known if name in (Path(each).name, Path(each).stem)]
     found = []
@@ -45,14 +45,6 @@ def scaffold(bench: Bench, name: str) -> list[Draft]:
     return found
 
 
-def _files(root: Path) -> Iterator[Path]:
-    for folder, inner, names in os.walk(root):
-        inner[:] = sorted(each for each in inner if each[0] != "." and each != "node_modules")
-        if "pyvenv.cfg" in names:
-            inner.clear()
-        yield from (Path(folder, name) for name in sorted(names))
-
-
 def _readers(root: Path, file: Path, prompt: Path) -> Iterator[tuple[str, str, bool]]:
     """The module, name and kind of each function that names the file, or a name which does."""
     with suppress(OSError, SyntaxError, ValueError):
@@ -60,7 +52,7 @@ def _readers(root: Path, file: Path, prompt: Path) -> Iterator[tuple[str, str, b
         homes = [Path(each) for each in layout.import_paths(root) if file.is_relative_to(each)]
         home = max(homes, key=lambda each: len(each.parts))
         module = ".".join(file.relative_to(home).with_suffix("").parts).removesuffix(".__init__")
-        for statement in tree.body:
+        for statement in tree.body if all(map(str.isidentifier, module.split("."))) else ():
             nodes = list(ast.walk(statement))
             texts = {Path(str(n.value)).name for n in nodes if isinstance(n, ast.Constant)}
             used = {n.id for n in nodes if isinstance(n, ast.Name)}

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from hermetic import errors, redact
+from hermetic import errors
 from hermetic.api.declaration import Override
 from hermetic.api.operations import Answer, Call
 from hermetic.database.rows import Row
@@ -55,7 +55,7 @@ class Take:
         return [
             (name, column)
             for name, row in self.rows.items()
-            for column in row._positions
+            for column in Row.keys(row)
             if isinstance(row[column], str)
             and len(row[column]) >= _SHORTEST_MARK
             and row[column] in self.text
@@ -140,11 +140,6 @@ class Scene:
             return (take := play(specs)) is not None and take.gist() == first.gist()
 
         self.specs = rows.shrunk(self.whole, (needed | self.bound) - {""}, {self.tenant}, holds)
-        written = source.literal([recipes.parts(self.call), *(dict(s.values) for s in self.specs)])
-        if redact.known(written) != written:
-            cause = f"the input of {self.subject.name} holds a secret from the environment"
-            fix = "pass it by the override's `headers`, or write this test by hand"
-            raise HermeticError("X_SCAFFOLD_UNREPEATABLE", cause, fix)
 
     def play(
         self,

@@ -7,6 +7,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from math import isfinite
 from textwrap import indent
 from typing import Any
 from uuid import UUID
@@ -35,19 +36,8 @@ _TAKEN = {
     *("request", "cache", "client", "context", "browser", "seed", "state", "budget", "deploy"),
     *("databases", "live", "subscribe", "idp", "passkey", "push", "rf", "admin_user"),
     *("exercise", "send", "signed_in", "response", "shown", "trace", "count", "few", "before"),
-    *(
-        "proof",
-        "mocks",
-        "media",
-        "hook",
-        "database",
-        "number",
-        "job_context",
-        "actor",
-        "first",
-        "second",
-        "self",
-    ),
+    *("proof", "mocks", "media", "hook", "database", "number", "job_context", "actor", "first"),
+    *("second", "self"),
 }
 _PIECE = 64
 _DB = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|(?<![\w.])db(?![\w=])""")
@@ -104,7 +94,11 @@ def literal(content: Any) -> str:
         return text(content.isoformat())
     if isinstance(content, timedelta):
         return f"timedelta(seconds={content.total_seconds():.15g})"
-    return repr(content) if isinstance(content, int | float | None) else text(str(content))
+    if isinstance(content, float):
+        return repr(float(content)) if isfinite(content) else f'float("{float(content)}")'
+    if isinstance(content, int) and not isinstance(content, bool):
+        return repr(int(content))  # A subclass, such as an enum, has a repr of its own.
+    return repr(content) if isinstance(content, bool | None) else text(str(content))
 
 
 def relative(moment: datetime, now: datetime) -> Code:

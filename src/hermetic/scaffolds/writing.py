@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from shlex import join
 
-from hermetic import extras, redact, trees
+from hermetic import extras, redact, saving, trees
 from hermetic.config import Config
 from hermetic.errors import HermeticError, tail
 from hermetic.exercise.files import tidy
@@ -101,7 +101,8 @@ def _enter(config: Config, draft: Draft, report: Report) -> None:
         draft.findings.append(error)
         return
     if was_tidy:
-        path.write_bytes(_ruff(path, _read(path), "format"))
+        with suppress(OSError):
+            saving.replace(path, _ruff(path, _read(path), "format"))
     report.edited.append(draft.entry)
     if draft.entry.startswith("overrides="):
         fix = f"in {path.name}, put values for the ... in its new override, and run this again"

@@ -46,7 +46,7 @@ class Endpoint(Mock):
                 return False
             host, port = place_of(request)
             # A server that the run started is the app, which may offer such an API itself.
-            if not named and is_loopback(host) and port in self._gate._own_ports():
+            if not named and is_loopback(host) and port in self._gate.own_ports():
                 return False
         self.answers = [_Late(partial(self._respond, request))]  # The gate's lock is held.
         return True

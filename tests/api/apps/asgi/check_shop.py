@@ -56,7 +56,7 @@ async def test_async_tests_and_threads_share_the_loop_and_the_lifespans_rows(api
     assert db.value("select name from users") == "from the lifespan"
 
 
-def test_cookies_and_redirects(api, clock):
+def test_cookies_and_redirects(api, clock, network):
     api.cookies["old"] = "0"
     response = api.post("/go?to=/echo/", json=1, follow_redirects=True)
     assert [each.status_code for each in response.history] == [303]
@@ -65,6 +65,13 @@ def test_cookies_and_redirects(api, clock):
     assert api.get("/echo/narrow/a").json()["cookies"] == {"narrow": "2"}
     assert api.post("/go?to=/echo/&status=307", json=1, follow_redirects=True).json()["body"] == "1"
     assert api.post("/go?to=https://else.test/", follow_redirects=True).status_code == 303
+    back = hermetic.Response(302, headers={"Location": "https://public.test/echo/"})
+    network.mock("https://pay.test/*", back, back, ConnectionResetError)
+    assert api.post("/go?to=https://pay.test/", follow_redirects=True).status_code == 302
+    told = "/go?to=https://pay.test/?then=https://public.test/"
+    assert api.post(told, follow_redirects=True).json()["method"] == "GET"
+    with pytest.raises(ConnectionError):
+        api.post(told, follow_redirects=True)
     with fails("X_API_ANSWER_ENDLESS", "redirects"):
         api.get("/round", follow_redirects=True)
 
