@@ -57,9 +57,11 @@ def run(options: argparse.Namespace) -> Result:
 
 def _add_browser(result: Result) -> None:
     """Its lack is no finding, since most suites need none."""
+    from hermetic import extras
     from hermetic.browser import chromium
 
     try:
+        extras.require("browser", "a browser", "playwright")
         result.data["browser"] = chromium.find()
         result.lines.append(f"browser: {result.data['browser']}")
     except HermeticError as error:
