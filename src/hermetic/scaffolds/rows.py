@@ -32,7 +32,7 @@ class Spec:
     def keywords(self) -> dict[str, Any]:
         given: dict[str, Any] = {}
         for key, parent in self.links.items():
-            if len(key.pairs) == 1:
+            if len(key.pairs) == 1 and key.enforced:
                 given[key.relation] = Code(parent)
             else:
                 given |= {own: source.column(parent, to) for own, to in key.pairs}
