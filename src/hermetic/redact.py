@@ -30,10 +30,10 @@ _ALSO_IN_A_QUERY = re.compile(r"key|auth|sig|.*signature", re.I)
 _STAND_IN = r"""["']?(?:\$?\{[A-Za-z_][\w.]{0,64}\}|\.\.\.)(?:["'@\s]|\Z)|"(?:why|the reason)"\}"""
 _PORT = r"""(?:\d{1,5}|\{[\w.]{1,64}\})[/?"']"""
 _URL_PASSWORD = re.compile(
-    rf"(://[^\s:/\[]*+:)(?!{_STAND_IN}|{_PORT})(?:[^\s/]+|(?:(?!://)[^\s@])++)(?=@)"
+    rf"(://[^\s:/\[]*+:)(?!{_STAND_IN}|{_PORT})(?:[^\s/]+|(?>(?!://)[^\s@])++)(?=@)"
 )
-_SQL_STRING = r"[eE]'(?:[^'\\]|\\.?|'')*+(?:'|\Z)|'(?:[^']|'')*+(?:'|\Z)"
-_STRING = r"""'(?:[^'\\]|\\.?|'')*+(?:'|\Z)|"(?:[^"\\]|\\.?)*+(?:"|\Z)"""
+_SQL_STRING = r"[eE]'(?>[^'\\]|\\.?|'')*+(?:'|\Z)|'(?>[^']|'')*+(?:'|\Z)"
+_STRING = r"""'(?>[^'\\]|\\.?|'')*+(?:'|\Z)|"(?>[^"\\]|\\.?)*+(?:"|\Z)"""
 # Each holds the text that announces a credential, and then the credential. Few runs need them,
 # so they are compiled on use.
 _ANNOUNCED = tuple(

@@ -13,7 +13,7 @@ from zlib import crc32
 
 _CHUNK, _LONGEST_LINE = 1 << 16, 1 << 20
 _WORKERS = (b"worker", b"sharedworker", b"serviceworker")
-_BLANK = rb"(?:\s|//[^\n]*+|/\*(?:[^*]|\*(?!/))*+\*/)*+"
+_BLANK = rb"(?>\s|//[^\n]*+|/\*(?>[^*]|\*(?!/))*+\*/)*+"
 _STRICT = re.compile(_BLANK + rb"""["']use strict["'];?""")
 _IMPORTS = re.compile(rb"""(?:%s)?%s(?:import\b(?!\s*\()|export\b)""" % (_STRICT.pattern, _BLANK))
 _PRELUDE = b"/.hermetic/clock-%08x.js"

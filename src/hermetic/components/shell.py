@@ -27,7 +27,7 @@ _PLAIN = """<!doctype html>
 </head>
 <body style="margin: 16px">{slot}</body>
 </html>"""
-_FIRST_TAG = re.compile(r"\s*(?:<!--(?s:.*?)-->\s*)*+<(\w+)")
+_FIRST_TAG = re.compile(r"\s*(?><!--(?s:.*?)-->\s*)*+<(\w+)")
 # The parser drops these outside a table.
 _IN_TABLE = ("tr", "td", "th", "tbody", "thead", "tfoot", "caption")
 

@@ -90,7 +90,7 @@ def _parse(path: Path) -> dict[str, Any]:
         else:
             content = path.read_text(encoding="utf-8-sig")
             # tomllib takes quadratic time over the parts of a dotted key.
-            part = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+"""
+            part = r"""(?:[\w-]++|"(?>[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+"""
             if re.search(rf"(?m)(?:^|[{{,])[ \t\[]*+(?:{part}){{{DEEPEST}}}", content):
                 raise RecursionError
             parsed = tomllib.loads(content)

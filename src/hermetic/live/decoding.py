@@ -3,11 +3,11 @@
 import re
 from typing import NamedTuple
 
-_NAME = r'(?:"(?:[^"]|"")*+"|[^\s".,:\[]+)'
+_NAME = r'(?:"(?>[^"]|"")*+"|[^\s".,:\[]+)'
 _TABLE = rf"{_NAME}\.{_NAME}"
 _HEAD = re.compile(rf"table ({_TABLE}(?:, {_TABLE})*): (INSERT|UPDATE|DELETE|TRUNCATE):")
 _FIELD = re.compile(
-    rf""" (?:(old-key|new-tuple):|({_NAME})\[(?:"[^"]*+"|[^"])+?\]:(?:B?'((?:[^']++|'')*+)'|(\S+)))"""
+    rf""" (?:(old-key|new-tuple):|({_NAME})\[(?:"[^"]*+"|[^"])+?\]:(?:B?'((?>[^']++|'')*+)'|(\S+)))"""
 )
 Texts = dict[str, str | None]
 

@@ -23,7 +23,7 @@ _KEYWORD = rf"(?:current_(?:timestamp|date|time)|localtime(?:stamp)?)(?![{_NAME}
 _WORD = r"'(?P<word>now|today|tomorrow|yesterday)(?:\(\))?(?P<hour> [0-9:]+)?'"
 _MOMENT = re.sub(r"P<\w+>", ":", _WORD).replace(" ", "[ ]") + "(?!')"
 _TYPE = r"(?:timestamp|time|date)(?:tz)?\b"
-_GAP = r"(?:\s|--[^\n]*+|/\*[^*]*+\*/)*+"
+_GAP = r"(?>\s|--[^\n]*+|/\*[^*]*+\*/)*+"
 _TOKEN = rf"""(?isx)
       (?P<deferred> 'now'::text (?=\)?::{_TYPE}) )
     | (?P<literal> {_MOMENT}\s*(?: ::\s*{_TYPE} | at\s+time\s+zone | (?:<=?|>=?)(?![<>@]) )
@@ -31,8 +31,8 @@ _TOKEN = rf"""(?isx)
         | (?: \b{_TYPE}(?:\(\d\))?(?:\s+with(?:out)?\s+time\s+zone)? | \bdate\( | \bbetween
             | (?<![-<>@\#=|&])[<>]=? )\s*{_MOMENT} (?:\s*and\s*{_MOMENT})? )
     | (?P<code> \b(?:as|do(?:\s+language\s+\w+)?)\b{_GAP} )?
-      (?: (?P<dollar> (?<![{_NAME}])\$(?:[^\W\d]\w*)?\$ ) | '(?P<quoted>(?:[^']|'')*+)' )
-    | (?<![{_NAME}])e'(?:[^'\\]|\\.|'')*+'
+      (?: (?P<dollar> (?<![{_NAME}])\$(?:[^\W\d]\w*)?\$ ) | '(?P<quoted>(?>[^']|'')*+)' )
+    | (?<![{_NAME}])e'(?>[^'\\]|\\.|'')*+'
     | "[^"]*+" | --[^\n]*+ | (?P<comment> /\* )
     # Where the word is a label, a placeholder or a PL/pgSQL variable.
     | (?: \b(?:as|into|declare)\s | [.;] | %\( ){_GAP}{_KEYWORD}

@@ -11,7 +11,7 @@ from hermetic.rendering import metadata, misses, visible
 
 LARGEST, DEEPEST = 64 * 2**20, 10_000
 _CONTAINER = re.compile(r"<(/?)(?:div|span|section|article|ul|ol|table|form)[\s>]", re.IGNORECASE)
-_FIRST_TAG = re.compile(r"(?:\s|<!--(?>.*?-->))*+<(\w+)", re.DOTALL)
+_FIRST_TAG = re.compile(r"(?>\s|<!--(?>.*?-->))*+<(\w+)", re.DOTALL)
 _IN_TABLES = ("tr", "td", "th", "tbody", "thead", "tfoot", "caption", "colgroup", "col")
 
 

@@ -20,7 +20,7 @@ from hermetic.scaffolds.source import Module
 
 _TAG = re.compile(r"\{\{-?([^{}]*?)-?\}\}|\{%-?\s*(\w+)([^%]*?)-?%\}")
 _NOT_READ = re.compile(r"""'[^']*'|"[^"]*"|\|\s*\w+|\bis\s+(not\s+)?\w+|\w+\s*=(?!=)|\bas\s+\w+""")
-_PATH = re.compile(r"(?<![\w.])[A-Za-z]\w*+(?:\.[A-Za-z]\w*+)*+(?!\s*\()")
+_PATH = re.compile(r"(?<![\w.])[A-Za-z]\w*+(?>\.[A-Za-z]\w*+)*+(?!\s*\()")
 _READING = ("", "if", "elif", "url", "with", "include")
 _GIVEN = {
     *("and", "or", "not", "in", "if", "else", "with", "only", "true", "false", "none"),

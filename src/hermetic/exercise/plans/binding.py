@@ -18,7 +18,7 @@ from hermetic.postgres.connection import literal
 # psycopg looks for its marks in strings and comments too. Postgres does not.
 _PERCENT = re.compile(r"%%|%(?:\((?P<name>[^()]*+)\))?[sbt]")
 _DOLLAR = re.compile(
-    r"""(?<![\w$])(?:\$(?P<name>\d++)|(?P<tag>\$\w*+\$).*?(?P=tag)|[eE]'(?:[^'\\]|\\.|'')*+')"""
+    r"""(?<![\w$])(?:\$(?P<name>\d++)|(?P<tag>\$\w*+\$).*?(?P=tag)|[eE]'(?>[^'\\]|\\.|'')*+')"""
     r"""|'[^']*+'|"[^"]*+"|--[^\n]*+|/\*.*?\*/""",
     re.S,
 )

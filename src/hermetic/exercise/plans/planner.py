@@ -26,7 +26,7 @@ _SETTINGS = {name: to for name, to in ADMIN_SETTINGS.items() if name != "search_
 # just when no index serves it, whatever its size. It also covers OR, GIN and BRIN.
 FOR_READS = "set local enable_indexscan = off; set local enable_indexonlyscan = off"
 FOR_SORTS = "set local enable_sort = off"
-VALUE = re.compile(r"'(?:[^']|'')*+'|\b\d++")
+VALUE = re.compile(r"'(?>[^']|'')*+'|\b\d++")
 
 
 class Planner:

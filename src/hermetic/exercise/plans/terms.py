@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-_NAME = r'(?:"(?:[^"]|"")++"|[^\W\d][\w$]*+)'
-_STRING = r"'(?:[^']|'')*+'"
+_NAME = r'(?:"(?>[^"]|"")++"|[^\W\d][\w$]*+)'
+_STRING = r"'(?>[^']|'')*+'"
 _COLUMN = re.compile(rf"{_STRING}|::(?:{_NAME}\.)?{_NAME}|({_NAME})\.({_NAME})(?!\()|{_NAME}")
 _PART = re.compile(rf'{_STRING}|"[^"]*+"|[()\[\]]| (?:AND|OR|[-+*/<>=~!@#%^&|?]++) ')
 _AS_TEXT = re.compile(rf"(?<![\w\"])\(({_NAME})\)::(?:text|bpchar)\b(?!\[)")
