@@ -44,11 +44,13 @@ def run(*command: object, cwd: Path = ROOT, **variables: str) -> None:
 class Environment:
     """Each step of the set-up runs again only when the pins or pyproject.toml have changed."""
 
-    def __init__(self, folder: Path = VENV, pins: Mapping[str, str] = PINS) -> None:
+    def __init__(
+        self, folder: Path = VENV, pins: Mapping[str, str] = PINS, python: object = sys.executable
+    ) -> None:
         self.folder, self.python = folder, folder / "bin" / "python"
         self._pins = "\n".join(f"{name}=={version}" for name, version in pins.items())
         if not (self.python.exists() and self.program("pip").exists()):
-            run(sys.executable, "-m", "venv", folder)
+            run(python, "-m", "venv", folder)
 
     def program(self, name: str) -> Path:
         return self.folder / "bin" / name

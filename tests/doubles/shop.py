@@ -1,6 +1,7 @@
 """An app that signs users in with Authlib."""
 
-from authlib.integrations.starlette_client import OAuth, OAuthError
+from authlib.common.errors import AuthlibBaseError
+from authlib.integrations.starlette_client import OAuth
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.middleware.sessions import SessionMiddleware
@@ -29,7 +30,7 @@ async def login(request):
 async def callback(request):
     try:
         token = await provider.authorize_access_token(request)
-    except OAuthError as error:
+    except AuthlibBaseError as error:
         return page(f"{error.error}: {error.description}", 401)
     user = await provider.userinfo(token=token)
     verified = token["userinfo"]["email_verified"], user["email_verified"]

@@ -10,7 +10,7 @@ def test_the_real_sdks_run_from_a_script(project):
     project.configure("[tool.hermetic]")
     project.write("test_it.py", Path(__file__).with_name("llm_suite.py").read_text())
     run = project.pytest().expect(passed=33, failed=4)
-    assert re.findall(r"^FAILED \S+::test_red_(\S+) - (\w+)", run.stdout, re.M) == [
+    assert re.findall(r"^_+ test_red_(\S+) _+\n(\w+)", run.stdout, re.M) == [
         ("past_the_script[Chat]", "X_AI_SCRIPT_EXHAUSTED"),
         ("past_the_script[Responses]", "X_AI_SCRIPT_EXHAUSTED"),
         ("past_the_script[Messages]", "X_AI_SCRIPT_EXHAUSTED"),
