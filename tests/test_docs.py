@@ -61,3 +61,12 @@ def test_links_lead_to_a_file_and_a_heading():
 def test_the_page_of_error_codes_is_up_to_date():
     script = runpy.run_path(str(ROOT / "scripts/errors_page.py"))
     assert script["PAGE"].read_text() == script["page"](), "run scripts/errors_page.py"
+
+
+def test_the_internals_name_files_that_exist():
+    root = Path(__file__).parents[1]
+    paths = re.findall(r"`([\w/]+(?:\.py|/))`", (root / "docs/internals.md").read_text())
+    assert len(paths) > 50
+    assert [
+        p for p in paths if not ((root / "src/hermetic" / p).exists() or (root / p).exists())
+    ] == []

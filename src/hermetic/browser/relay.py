@@ -2,8 +2,6 @@
 
 import _socket
 import socket
-import struct
-import threading
 from collections.abc import Callable
 from contextlib import suppress
 from email.utils import formatdate
@@ -14,11 +12,10 @@ from hermetic.network import places, seal
 from hermetic.network.gate import Gate
 from hermetic.network.messages import Request, Response
 from hermetic.network.policy import LOOPBACK, is_loopback, listed
-from hermetic.network.server import _TLS_HELLO, _Socket, _Thread
+from hermetic.network.server import RESET_ON_CLOSE, TLS_HELLO, Socket, accepted, in_background
 
 _NO_PASSWORD, _GRANTED, _REFUSED = b"\5\0", b"\5\0\0\1" + bytes(6), b"\5\5\0\1" + bytes(6)
 _NAME, _FAMILIES = 3, {1: (socket.AF_INET, 4), 4: (socket.AF_INET6, 16)}
-_RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 _FROM_A_PAGE = b"\x08http/1.1"  # Among the protocols that it offers. `page.request` offers none.
 # No page can send these together: they mark what the browser asks of its maker, as for autofill.
 _BROWSERS_OWN = {"sec-fetch-site": "none", "sec-fetch-mode": "no-cors", "sec-fetch-dest": "empty"}
@@ -31,17 +28,17 @@ class Relay:
         self._mocks = Passage(gate, self._answer)
         self._open: set[socket.socket] = set()
         self._closed = False
-        self._listener = _Socket()
+        self._listener = Socket()
         self._listener.bind((LOOPBACK, 0))
         self._listener.listen(128)
         self.url = f"socks5://{LOOPBACK}:{self._listener.getsockname()[1]}"
-        _in_background(self._accept)
+        in_background(self._accept)
 
     def cut(self) -> None:
         self._mocks.cut(abruptly=True)
         for connection in list(self._open):
             with suppress(OSError):
-                connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)
+                connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, RESET_ON_CLOSE)
                 connection.shutdown(socket.SHUT_RDWR)
 
     def close(self) -> None:
@@ -55,8 +52,7 @@ class Relay:
     def _accept(self) -> None:
         with suppress(OSError):
             while True:
-                descriptor, _ = self._listener._accept()  # type: ignore[attr-defined]
-                _in_background(self._serve, _Socket(fileno=descriptor))
+                in_background(self._serve, accepted(self._listener))
 
     def _serve(self, browser: socket.socket) -> None:
         self._open.add(browser)
@@ -77,7 +73,7 @@ class Relay:
             else:
                 browser.sendall(_GRANTED)
                 first = browser.recv(1 << 12, socket.MSG_PEEK)
-                if first.startswith(_TLS_HELLO) and _FROM_A_PAGE not in first:
+                if first.startswith(TLS_HELLO) and _FROM_A_PAGE not in first:
                     # Later in the turn of its loop that sent this hello, Node drops a socket that
                     # has bytes to read (Agent.hasPendingRead). So ours wait for its next turn.
                     self._ask_driver()
@@ -86,14 +82,14 @@ class Relay:
 
     def _join(self, browser: socket.socket, host: str, port: int) -> None:
         seal.direct.set(True)  # The app is not among the test's `network.requests`.
-        with _Socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as server:
+        with Socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as server:
             if _socket.socket.connect_ex(server, (host, port)):
                 browser.sendall(_REFUSED)
                 return
             server.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             browser.sendall(_GRANTED)
             tunnel = Tunnel(browser, server, self._additions)
-            answers = _in_background(tunnel.carry_answers)
+            answers = in_background(tunnel.carry_answers)
             tunnel.carry_requests()
             answers.join()
 
@@ -122,9 +118,3 @@ def _destination(browser: socket.socket) -> tuple[str, int]:
         family, size = _FAMILIES[kind]
         host = socket.inet_ntop(family, take(size))
     return places.host_name(host), int.from_bytes(take(2))
-
-
-def _in_background(work: Callable[..., None], *args: object) -> threading.Thread:
-    thread = _Thread(target=work, args=args, name="hermetic-browser", daemon=True)
-    thread.start()
-    return thread

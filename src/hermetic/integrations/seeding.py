@@ -7,4 +7,4 @@ from hermetic.integrations import orms
 
 def lend_to(frameworks: Any) -> None:
     """Takes the module hermetic.exercise.frameworks."""
-    frameworks.loaded = lambda: orms._loaded("seeding")
+    frameworks.loaded = lambda: orms.loaded("seeding")

@@ -18,8 +18,8 @@ from hermetic.network.policy import LOOPBACK, PLACEHOLDER
 
 LARGEST_BODY = 1 << 30
 
-_TLS_HELLO = b"\x16"
-_RESET_ON_CLOSE = struct.pack("ii", 1, 0)
+TLS_HELLO = b"\x16"
+RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 
 
 class MockServer:
@@ -44,17 +44,16 @@ class MockServer:
         def accept() -> None:
             while True:
                 with suppress(OSError):
-                    descriptor, _ = listener._accept()  # type: ignore[attr-defined]
-                    _in_background(self.serve, _Socket(fileno=descriptor), port)
+                    in_background(self.serve, accepted(listener), port)
 
-        _in_background(accept)
+        in_background(accept)
         return int(listener.getsockname()[1])
 
     def cut(self, *, abruptly: bool) -> None:
         for connection in list(self._connections):
             with suppress(OSError):
                 if abruptly:
-                    connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)
+                    connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, RESET_ON_CLOSE)
                 _socket.socket.shutdown(connection, socket.SHUT_RDWR)
 
     def serve(self, connection: socket.socket, port: int) -> None:
@@ -62,7 +61,7 @@ class MockServer:
         try:
             connection.setblocking(True)
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            secure = connection.recv(1, socket.MSG_PEEK) == _TLS_HELLO
+            secure = connection.recv(1, socket.MSG_PEEK) == TLS_HELLO
             if secure:
                 self._connections.discard(connection)
                 connection = self._tls().wrap_socket(connection, server_side=True)
@@ -82,7 +81,7 @@ class MockServer:
         while request := _read(connection, http, scheme, port):
             response = self._answer(request)
             if response is None or not self._write(connection, http, request, response):
-                connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)
+                connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, RESET_ON_CLOSE)
                 return
             if http.our_state is not h11.DONE or http.their_state is not h11.DONE:
                 return
@@ -116,7 +115,7 @@ class _Thread(threading.Thread):
     start = threading.Thread.start
 
 
-class _Socket(socket.socket):
+class Socket(socket.socket):
     """Out of reach of a plugin that replaces `socket.socket`."""
 
 
@@ -173,5 +172,12 @@ def _from_async(chunks: AsyncIterable[bytes | str]) -> Iterator[bytes | str]:
             yield chunk
 
 
-def _in_background(work: Callable[..., None], *args: object) -> None:
-    _Thread(target=work, args=args, name="hermetic-mocks", daemon=True).start()
+def accepted(listener: Any) -> socket.socket:
+    """As `accept()`, which would make it of whatever `socket.socket` now is."""
+    return Socket(fileno=listener._accept()[0])
+
+
+def in_background(work: Callable[..., None], *args: object) -> threading.Thread:
+    thread = _Thread(target=work, args=args, name="hermetic-mocks", daemon=True)
+    thread.start()
+    return thread

@@ -65,10 +65,10 @@ def test_cookies_and_redirects(api, clock, network):
     assert api.get("/echo/narrow/a").json()["cookies"] == {"narrow": "2"}
     assert api.post("/go?to=/echo/&status=307", json=1, follow_redirects=True).json()["body"] == "1"
     assert api.post("/go?to=https://else.test/", follow_redirects=True).status_code == 303
-    back = hermetic.Response(302, headers={"Location": "https://public.test/echo/"})
+    back = hermetic.Response(302, headers={"Location": "https://public.shop.test/echo/"})
     network.mock("https://pay.test/*", back, back, ConnectionResetError)
     assert api.post("/go?to=https://pay.test/", follow_redirects=True).status_code == 302
-    told = "/go?to=https://pay.test/?then=https://public.test/"
+    told = "/go?to=https://pay.test/?then=https://public.shop.test/"
     assert api.post(told, follow_redirects=True).json()["method"] == "GET"
     with pytest.raises(ConnectionError):
         api.post(told, follow_redirects=True)

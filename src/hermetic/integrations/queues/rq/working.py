@@ -111,7 +111,8 @@ class Claimed(Delivery):
         return Loss("lost", cause, "enqueue it with retry=Retry(max=3), or pass that to @job")
 
     def lapse(self) -> bool:
-        if not (self._job.should_retry and (until := self._lease())):
+        """RQ passes over a job that its worker has taken and not yet begun."""
+        if not (self._job.should_retry and self._worker.last_step and (until := self._lease())):
             return False
         self._abandon(until)
         return True
