@@ -22,6 +22,7 @@ _RECORDS = ("journal", "orders", "sequences")
 class Journal:
     def __init__(self, admin: Address) -> None:
         self._resets = self._rows = self._horizon = self._oid = 0
+        self._outcome = ""
         settings = ADMIN_SETTINGS | OWN_SESSION | {"lock_timeout": LOCK_TIMEOUT}
         self.connection = Connection(admin, settings)
 
@@ -45,8 +46,14 @@ class Journal:
 
     def leave(self, ending: int) -> str:
         """As `turn`. After "rows" the server goes on to undo them, and `finish` must follow."""
-        self.connection.send(_TURN.format(ending, self._horizon, self._oid), _FINISH.format(ending))
-        return str(self.connection.receive())
+        turn, finish = _TURN.format(ending, self._horizon, self._oid), _FINISH.format(ending)
+        # Tests that write nothing come in runs, and have no use for the second statement.
+        apart = self._outcome == "quiet"
+        self.connection.send(*([turn] if apart else [turn, finish]))
+        self._outcome = str(self.connection.receive())
+        if apart and self._outcome == "rows":
+            self.connection.send(finish)
+        return self._outcome
 
     def finish(self) -> bool:
         """Wait for the undo that `leave` began, and say whether it was all that was needed."""

@@ -36,6 +36,7 @@ _BEYOND_PYTHON = (
     *("DATE", "TIME", "TIMESTAMP", "TIMESTAMPTZ", "INTERVAL", "JSON", "JSONB"),
     *(f"{unit}{multi}RANGE" for unit in ("DATE", "TS", "TSTZ") for multi in ("", "MULTI")),
 )
+_NO_NEWS = (pg8000.core.ROW_DESCRIPTION, pg8000.core.COMMAND_COMPLETE)
 
 
 class ConnectionLost(Exception):
@@ -148,12 +149,27 @@ class Connection:
         self._guarded(self._client._sock.flush)
         self._unanswered = len(statements)
 
-    def receive(self) -> Any:
-        """The value of the next statement that was sent. Any not asked for are dropped."""
+    def receive(self) -> str | None:
+        """The first value of the next statement that was sent, as text. Others are dropped."""
         self._unanswered -= 1
-        result = pg8000.core.Context("select")
-        self._guarded(self._client.handle_messages, result)
-        return result.rows[0][0]
+        text: str | None = self._guarded(self._read_answer)
+        return text
+
+    def _read_answer(self) -> str | None:
+        """Each test waits for this twice, and pg8000's own loop takes three times as long."""
+        read, text, result = self._client._sock.read, None, pg8000.core.Context("select")
+        while len(head := read(5)) == 5:
+            kind, body = head[:1], read(int.from_bytes(head[1:]) - 4)
+            if kind == pg8000.core.DATA_ROW:
+                size = int.from_bytes(body[2:6], signed=True)
+                text = None if size < 0 else body[6 : 6 + size].decode()
+            elif kind == pg8000.core.READY_FOR_QUERY:
+                if result.error:
+                    raise result.error
+                return text
+            elif kind not in _NO_NEWS:
+                self._client.message_types[kind](body, result)
+        raise ConnectionLost("network error")
 
     def _discard_answers(self) -> None:
         while self._unanswered:

@@ -77,8 +77,8 @@ class Dials:
                 self._run(_SET_CLOCK.format(dial))
                 return None
             self._draws = draws
-            before: int | None = self._run(_SET_BOTH.format(dial, draws))
-            return before
+            before = self._run(_SET_BOTH.format(dial, draws))
+            return None if before is None else int(before)
 
     def expect(self, draws: int) -> None:
         """Begin the `set` that is likely to come next, so that the test need not wait for it."""
