@@ -17,13 +17,13 @@ create table plans (id int primary key, seats int, note text, ends timestamptz);
 def shop(project):
     settings = '[tool.hermetic.redis]\n[tool.hermetic.env]\nREDIS_URL = "{redis.url}"'
     project.schema(SCHEMA, settings, top='jobs = "little_queue:Adapter"\ndeadline = 120')
-    for name in ("little_queue.py", "core_suite.py"):
+    for name in ("little_queue.py", "core_suite.py", "effects_suite.py"):
         project.write(name, (HERE / name).read_text())
     return project
 
 
 def test_running_proving_and_simulating(shop):
-    shop.pytest("core_suite.py", "--tb=short").expect(passed=36)
+    shop.pytest("core_suite.py", "effects_suite.py", "--tb=short").expect(passed=36)
 
 
 def test_an_unread_proof_fails_and_a_simulation_replays(shop):
