@@ -76,6 +76,8 @@ class Rows:
         return Job(str(row.id), row.task_path, args, kwargs, row.queue_name, due)
 
     def claim(self, allowed: Allowed | None) -> Delivery | None:
+        if not self._may_be_ready():
+            return None
         ready = self.model.objects.ready().order_by(*self.model._meta.ordering, "id")
         if allowed:
             ids = ready.values_list("id", flat=True)
@@ -87,6 +89,15 @@ class Rows:
             row.claim(self.worker.worker_id)
         self.order.pop(str(row.id), None)
         return _Claimed(self, row)
+
+    def _may_be_ready(self) -> bool:
+        """Each drain ends on an empty queue, and the library's query is slow to build."""
+        db = import_module("django.db")
+        connection = db.connections[db.router.db_for_write(self.model)]
+        table = connection.ops.quote_name(self.model._meta.db_table)
+        with connection.cursor() as cursor:
+            cursor.execute(f"select 1 from {table} where status = 'READY' limit 1")
+            return cursor.fetchone() is not None
 
     def _oldest(self, row: Any, ready: Any) -> Any:
         rank = _rank(row)
