@@ -103,8 +103,6 @@ def test_what_is_no_leak(app):
 
         def test_first_imports():
             import settings, xml.parsers.expat
-            sys.modules["another.name"] = xml.parsers.expat.model
-            sys.modules["cython_runtime"] = type(sys)("cython_runtime")
             app.lazily()
 
         def test_an_import_within_a_patch():

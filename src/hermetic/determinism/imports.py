@@ -5,9 +5,13 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from typing import Any
 
 from hermetic import callsite
+
+# The second came with Python 3.15, for dotted names.
+_LOCKS = ("_ModuleLockManager", "_HierarchicalLockManager")
 
 
 @contextmanager
@@ -18,14 +22,17 @@ def wrapped(context: Callable[[str, bool], AbstractContextManager[None]]) -> Ite
     module and its importer, which warnings and tracebacks would show.
     """
     bootstrap: Any = vars(importlib)["_bootstrap"]
-    original = bootstrap._ModuleLockManager
+    originals = {name: getattr(bootstrap, name) for name in _LOCKS if name in vars(bootstrap)}
     importing: set[int] = set()
 
-    class Watched(original):  # type: ignore[misc,valid-type]
+    class Watched:
         within: AbstractContextManager[None] | None = None
 
+        def __init__(self, original: Any, name: str) -> None:
+            self._lock, self._name = original(name), name
+
         def __enter__(self) -> None:
-            super().__enter__()
+            self._lock.__enter__()
             self.outermost = threading.get_ident() not in importing
             importing.add(threading.get_ident())
             if self.outermost or not _is_in_a_library(self._name):
@@ -39,13 +46,13 @@ def wrapped(context: Callable[[str, bool], AbstractContextManager[None]]) -> Ite
             finally:
                 if self.outermost:
                     importing.discard(threading.get_ident())
-                super().__exit__(*exception)
+                self._lock.__exit__(*exception)
 
-    bootstrap._ModuleLockManager = Watched
+    vars(bootstrap).update({name: partial(Watched, kind) for name, kind in originals.items()})
     try:
         yield
     finally:
-        bootstrap._ModuleLockManager = original
+        vars(bootstrap).update(originals)
 
 
 def _is_in_a_library(name: str) -> bool:

@@ -20,7 +20,13 @@ if TYPE_CHECKING:
     Saved = tuple[int | None, dict[str, Any]]
 
 _MULTICAST = 1 << 40  # Marks a UUID's node as no real network card's.
-_UUID_STATE = ("_node", "_last_timestamp", "_last_timestamp_v6", "_last_timestamp_v7")
+_UUID_STATE = (
+    "_node",
+    "_last_timestamp",
+    "_last_timestamp_v6",
+    "_last_timestamp_v7",
+    "_last_counter_v7",
+)
 
 _generators: "dict[str, Generator]" = {}
 _seed: int | None = None

@@ -305,8 +305,6 @@ class Modules(ByIdentity):
             return False
         if issubclass(type(new), ModuleType) and object.__getattribute__(new, "__spec__"):
             return False
-        if old is MISSING and type(new) is ModuleType and _is_made_by_native_code(new):
-            return False
         maker = sys.modules.get(type(new).__module__)
         if (
             "-packages" in (getattr(maker, "__file__", None) or "")
@@ -315,15 +313,6 @@ class Modules(ByIdentity):
             return False  # A library's own kind of module.
         fix = f"monkeypatch.setitem(sys.modules, {key!r}, fake)"
         return Leak(key, f"left a fake in sys.modules[{key!r}]", fix)
-
-
-def _is_made_by_native_code(module: ModuleType) -> bool:
-    """Such a module has no spec, as pyexpat's `model` and the one that Cython's modules share."""
-    parent, _, last = str(vars(module).get("__name__")).rpartition(".")
-    members = getattr(sys.modules.get(parent), "__dict__", {})
-    origin = str(getattr(members.get("__spec__"), "origin", ""))
-    is_part = origin.endswith(("built-in", ".so")) and members.get(last) is module
-    return is_part or last == "cython_runtime"
 
 
 class Registry(ByIdentity):
