@@ -132,6 +132,15 @@ def test_a_draft_with_a_secret_is_withheld_however_long_that_is(monkeypatch):
     assert (draft.text, draft.findings[0].code) == ("", "X_SCAFFOLD_UNREPEATABLE")
 
 
+def test_a_file_freezes_a_clock_that_ticks(project, monkeypatch):
+    project.configure('[tool.hermetic]\nclock = "ticking"')
+    module = source.Module("The time.")
+    module.test("it_stands", ["assert clock.now() == clock.now()"])
+    monkeypatch.setattr(writing, "_drafted", lambda *_: [drafts.Draft("a", "a", str(module))])
+    writing.run(load(project.root), [], check=False)
+    project.pytest().expect(passed=1)
+
+
 def test_two_names_with_one_stem_get_a_file_each(project, monkeypatch):
     project.configure("[tool.hermetic]")
     found = [drafts.Draft(name, "get_a", "a = 1\n") for name in ("GET /a", "GET /a/")]

@@ -63,7 +63,7 @@ class Bench:
     def open(self) -> Iterator[None]:
         """With the queues caught, and the mocks of exercise.py."""
         with self.sandbox.scope("a scaffold", key="a scaffold"), ExitStack() as stack:
-            self.queues.begin()
+            self.queues.begin(for_the_app=True)
             stack.callback(self.queues.end)
             preparing.set_up(self.sandbox, self.exercise, stack)
             yield

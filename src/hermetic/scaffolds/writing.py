@@ -133,7 +133,8 @@ def _nearest(path: Path) -> Path:
 
 def _write(config: Config, draft: Draft, report: Report) -> None:
     path = folder(config) / f"test_{draft.stem}.py"
-    tidy = _ruff(path, draft.text.encode(), "check", "--select", "I", "--fix-only")
+    code = _frozen(draft.text) if config.clock == "ticking" else draft.text
+    tidy = _ruff(path, code.encode(), "check", "--select", "I", "--fix-only")
     files = {path: _ruff(path, tidy, "format")}
     files |= {Path(name): text.encode() for name, text in draft.beside.items()}
     for target, content in files.items():
@@ -148,6 +149,13 @@ def _write(config: Config, draft: Draft, report: Report) -> None:
             report.findings.append(HermeticError("X_SCAFFOLD_NOT_WRITTEN", cause, fix))
             return
         report.written[shown] = draft.tests if target == path else []
+
+
+def _frozen(code: str) -> str:
+    """What it asserts was seen on a frozen clock, where a `last_seen = now()` changes no row."""
+    head, _, body = code.partition("\n\n\n")
+    head += "" if "import pytest" in head.splitlines() else "\n\nimport pytest"
+    return f'{head}\n\npytestmark = pytest.mark.clock("frozen")\n\n\n{body}'
 
 
 def _check(config: Config, files: list[str], report: Report) -> None:
