@@ -110,7 +110,7 @@ def test_a_test_that_ends_the_process_is_named_even_if_it_exits_with_0(project):
     project.write("test_it.py", "import os\ndef test_it(): os._exit(0)")
     run = project.hermetic("test").refused("X_WORKER_DIED")
     assert "pytest exited with 0 in the middle of test_it.py::test_it" in run.output
-    project.write("test_it.py", "import pytest\ndef test_it(): pytest.exit(returncode=0)")
+    project.write("test_it.py", "import pytest\ndef test_it(): pytest.exit('done', returncode=0)")
     project.hermetic("test").refused("X_TESTS_NOT_RUN")
 
 

@@ -1,4 +1,5 @@
 import random
+import re
 import uuid
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
@@ -72,7 +73,7 @@ def test_api_goes_to_the_provider_and_back(api, idp, network):
 @pytest.mark.parametrize(
     ("mode", "reason"),
     [
-        ("wrong_audience", "'aud'"),
+        ("wrong_audience", "'aud'|'azp'"),  # Older versions of Authlib check the second first.
         ("wrong_issuer", "'iss'"),
         ("wrong_nonce", "'nonce'"),
         ("wrong_key", "bad_signature"),
@@ -82,7 +83,7 @@ def test_api_goes_to_the_provider_and_back(api, idp, network):
 def test_authlib_refuses_until_reset(api, idp, mode, reason):
     idp.tamper(mode)
     refused = signed_in(api, idp)
-    assert (refused.status_code, reason in refused.text) == (401, True), refused.text
+    assert (refused.status_code, bool(re.search(reason, refused.text))) == (401, True), refused.text
     idp.reset()
     assert signed_in(api, idp).status_code == 200
 

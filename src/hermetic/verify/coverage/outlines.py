@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from coverage import Coverage, CoverageException
+from coverage.exceptions import ConfigError  # No CoverageException, in our lowest version.
 
 from hermetic.errors import HermeticError
 from hermetic.verify.coverage.maps import Marks
@@ -52,7 +53,7 @@ def _reader() -> Coverage:
         os.environ.pop(name, None)
     try:
         patterns = Coverage(data_file=None).get_option("report:exclude_lines")
-    except (CoverageException, ValueError) as error:
+    except (ConfigError, CoverageException, ValueError) as error:
         cause = f"coverage.py cannot read the project's settings: {error}"
         raise HermeticError("X_CONFIG_INVALID", cause, "coverage debug config") from None
     reader = Coverage(data_file=None, config_file=False)
