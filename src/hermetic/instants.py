@@ -9,7 +9,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _UNITS = {"us": 1, "ms": 10**3, "s": 10**6, "m": 60 * 10**6, "h": 3600 * 10**6}
 _UNITS |= {"d": 24 * _UNITS["h"], "w": 7 * 24 * _UNITS["h"]}
-_PART = re.compile(rf"\s*([0-9]{{1,18}}(?:\.[0-9]{{1,18}})?) ?({'|'.join(_UNITS)})\s*")
+_PART = re.compile(rf"([0-9]{{1,18}}(?:\.[0-9]{{1,18}})?) ?({'|'.join(_UNITS)})\s*")
 _EXAMPLE = '"2030-01-07T09:00:00Z"'
 
 # A year short of Python's own ends, so that every time zone can show the instant.
@@ -41,7 +41,7 @@ def duration(given: object) -> int:
         if given < timedelta():
             raise _invalid("the clock cannot advance backwards", "use clock.set(instant)")
         return given // _MICROSECOND
-    if not isinstance(given, str) or not given or _PART.sub("", given):
+    if not isinstance(given, str) or not given.strip() or _PART.sub("", given.strip()):
         fix = f'write "3d", "1h30m" or a timedelta; the units are {", ".join(_UNITS)}'
         raise _invalid(f"{repr(given)[:80]} is not a duration", fix)
     return sum(round(float(count) * _UNITS[unit]) for count, unit in _PART.findall(given))

@@ -1,6 +1,7 @@
 """A TOML table whose values are checked as they are read."""
 
 import re
+import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any, TypeVar
 from hermetic.errors import HermeticError, nearest
 
 OBJECT = re.compile(r"[\w.]+:[\w.]+(\(\))?")
+DEEPEST = 32
 
 _T = TypeVar("_T")
 _TYPE_NAMES = {
@@ -19,6 +21,14 @@ _TYPE_NAMES = {
     int: "a number",
     float: "a number",
 }
+
+
+def parse(content: str) -> dict[str, Any]:
+    """A key of more than DEEPEST parts is a RecursionError, since tomllib is quadratic in those."""
+    part = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+"""
+    if re.search(rf"(?m)(?:^|[{{,])[ \t\[]*+(?:{part}){{{DEEPEST}}}", content):
+        raise RecursionError(f"it nests deeper than {DEEPEST} levels")
+    return tomllib.loads(content)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Kill parts of runs at seeded moments: `python -m soak.rounds FOLDER SEED KILLS`, with no network.
+"""Kill parts of runs at seeded moments: `python -m soak.rounds FOLDER SEED KILLS [FIRST_ROUND]`.
 
 It prints a line of JSON for each run. It adopts orphans, so every process of a run stays its
 descendant, and it signals no other.
@@ -37,7 +37,7 @@ SIGNS = {
     "watchdog": r"hermetic\S*watchdog",
     "app": r"integrations\.serving",
     "renderer": r"--type=renderer",
-    "helper": r"--type=|crashpad",
+    "helper": r"--type=|crashpad|^/bin/sh ",
     "browser": r"--remote-debugging-pipe",
     "driver": r"run-driver",
     "worker": r"exec\(eval|pytest-xdist",
@@ -83,6 +83,7 @@ class Soak:
             "PGPASSWORD": theirs.password,
             "HERMETIC_SCRATCH_DIR": str(scratch),
             "TMPDIR": str(scratch),
+            "HERMETIC_TEST_PACE": "2",
         }
         victims.write(self.project, stream.getsockname()[1])
         self.steps, self.output = self.project.root / "steps", folder / "output"
@@ -96,7 +97,7 @@ class Soak:
                 found += child.children(recursive=True)
         return sorted((each for each in found if kind_of(each)), key=lambda each: each.pid)
 
-    def run(self, draw, arguments, kills):
+    def run(self, number, draw, arguments, kills):
         self.steps.write_bytes(b"")
         self.theirs.forget()
         with self.output.open("wb") as output:
@@ -118,7 +119,13 @@ class Soak:
             run.kill()
         ended = Run(run.wait(), self.output.read_text(errors="replace"), "")
         faults += [*judge(ended, killed), *self.aftermath()]
-        said = {"arguments": arguments, "killed": killed, "status": ended.status, "faults": faults}
+        said = {
+            "round": number,
+            "arguments": arguments,
+            "killed": killed,
+            "status": ended.status,
+            "faults": faults,
+        }
         print(json.dumps(said | {"output": ended.output if faults else ""}), flush=True)
         return len(killed)
 
@@ -161,7 +168,7 @@ class Soak:
 
     def recover(self, draw):
         """What killed runs could not remove, the next one must."""
-        self.run(draw, ["test_notes.py"], [])
+        self.run(None, draw, ["test_notes.py"], [])
         kept = self.scratch.glob("pytest-of-*")  # pytest keeps its last three on purpose.
         if left := sorted(path.name for path in {*self.scratch.iterdir()} - {*kept}):
             print(json.dumps({"killed": [], "faults": [f"left in the scratch folder: {left}"]}))
@@ -178,21 +185,21 @@ def judge(ended, killed):
         yield "a run that was left alone did not work"
 
 
-def main(folder, seed, kills):
+def main(folder, seed, kills, first=1):
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
     # Not under pytest's folder, which is closed to `nobody` and too long for a socket.
     with stand_in.running() as theirs, tempfile.TemporaryDirectory(dir="/tmp") as scratch:
         Path(scratch).chmod(0o755)
-        soak, done, number = Soak(folder, Path(scratch), theirs), 0, 0
+        soak, done, number = Soak(folder, Path(scratch), theirs), 0, first - 1
         while done < kills:
             number += 1
             draw = random.Random(f"{seed} {number}")
             if draw.random() < 0.1:
                 shutil.rmtree(soak.project.cache_folder / "templates", ignore_errors=True)
-            done += soak.run(draw, *plan(draw))
+            done += soak.run(number, draw, *plan(draw))
             if number % 8 == 0 or done >= kills:
                 soak.recover(draw)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2], int(sys.argv[3]))
+    main(Path(sys.argv[1]), sys.argv[2], *map(int, sys.argv[3:]))

@@ -77,7 +77,7 @@ TESTS = 8
 
 
 def write(project, port):
-    project.schema(SCHEMA, top=f'app = "notes:app"\nrefuse = ["127.0.0.1:{port}"]')
+    project.schema(SCHEMA, top=f'app = "notes:app"\ndeadline = 25\nrefuse = ["127.0.0.1:{port}"]')
     project.own_templates()
     project.write("conftest.py", CONFTEST.replace("{port}", str(port)))
     project.write("notes.py", APP)

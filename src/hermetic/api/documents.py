@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,13 @@ from hermetic.errors import HermeticError
 
 LARGEST, MOST_VALUES, DEEPEST = 32 * 2**20, 1_000_000, 100
 _YAML = "tag:yaml.org,2002:"
+# OpenAPI is YAML 1.2, where `no`, `=`, 12:30 and a date are text, and 1e3 is a number.
+_OF_YAML_1_1 = ("bool", "int", "float", "timestamp", "value")
+_PLAIN = {
+    "bool": r"(?i:true|false)",
+    "int": r"[-+]?(0|[1-9][0-9]*)|0x[0-9a-fA-F]+",  # As in JSON, 007 is no number.
+    "float": r"[-+]?((\.[0-9]+|[0-9]+\.[0-9]*|[0-9]+(?=[eE]))([eE][-+]?[0-9]+)?|\.inf)|\.nan",
+}
 
 
 def invalid(problem: str, fix: str, at: str | None = None) -> HermeticError:
@@ -43,7 +50,7 @@ def checked(document: Any) -> dict[str, Any]:
     def plain(content: Any, depth: int) -> Any:
         nonlocal left
         if (left := left - 1) < 0:
-            raise invalid(f"holds more than {MOST_VALUES:,} values", "use $ref for what repeats")
+            raise _too_many()
         if depth > DEEPEST:
             raise _too_deep()
         if content is None or type(content) in (str, int, float, bool):
@@ -64,24 +71,61 @@ def _too_deep() -> HermeticError:
     return invalid(f"is nested deeper than {DEEPEST}", "move inner schemas to components")
 
 
+def _too_many() -> HermeticError:
+    return invalid(f"holds more than {MOST_VALUES:,} values", "use $ref for what repeats")
+
+
+def as_yaml(document: dict[str, Any]) -> bytes:
+    """Text that either version of YAML would take for something else is quoted."""
+    import yaml
+
+    class Dumper(yaml.SafeDumper):
+        pass
+
+    _resolve_plain_values(Dumper)
+    return str(yaml.dump(document, Dumper=Dumper, sort_keys=False, allow_unicode=True)).encode()
+
+
+def _resolve_plain_values(resolver: Any) -> None:
+    for kind, pattern in _PLAIN.items():
+        resolver.add_implicit_resolver(_YAML + kind, re.compile(f"(?:{pattern})$"), None)
+
+
 def _yaml(content: bytes) -> Any:
     import yaml
 
     class Loader(yaml.CSafeLoader):
-        """OpenAPI is YAML 1.2, where `no`, `on` and a date are text."""
+        pass
 
     Loader.yaml_implicit_resolvers = {
-        first: [r for r in resolvers if r[0].removeprefix(_YAML) not in ("bool", "timestamp")]
+        first: [r for r in resolvers if r[0].removeprefix(_YAML) not in _OF_YAML_1_1]
         for first, resolvers in Loader.yaml_implicit_resolvers.items()
     }
-    Loader.add_implicit_resolver(f"{_YAML}bool", re.compile("(?i)^(true|false)$"), list("tTfF"))
+    _resolve_plain_values(Loader)
     try:
-        depth = 0
-        for event in yaml.parse(content, Loader):  # Loading recurses in C, which would crash.
-            depth += isinstance(event, yaml.CollectionStartEvent)
-            depth -= isinstance(event, yaml.CollectionEndEvent)
-            if depth > DEEPEST:
-                raise _too_deep()
+        _measure(yaml.parse(content, Loader))
         return yaml.load(content, Loader)
     except yaml.YAMLError as error:
         raise ValueError(" ".join(str(error).split())) from None
+    except (LookupError, AttributeError):
+        raise ValueError("a value is not of the type that its !!tag names") from None
+
+
+def _measure(events: Iterable[Any]) -> None:
+    """Before loading, which recurses in C and would crash, and which copies whatever `<<` merges."""
+    import yaml
+
+    count, sizes = 0, dict[str | None, int]()
+    opened: list[tuple[str | None, int]] = []
+    for event in events:
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, count))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = opened.pop()
+            sizes[anchor] = count - before
+            continue
+        count += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+        if len(opened) > DEEPEST:
+            raise _too_deep()
+        if count > 2 * MOST_VALUES:  # A value may have a key.
+            raise _too_many()

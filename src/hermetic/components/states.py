@@ -1,7 +1,6 @@
 """A component's `<name>.states.toml`, read and checked."""
 
 import re
-import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -14,12 +13,12 @@ from hermetic import instants
 from hermetic.components import stubs
 from hermetic.components.stubs import Stub
 from hermetic.errors import HermeticError, nearest
-from hermetic.tables import Table
+from hermetic.tables import DEEPEST, Table, parse
 
 VERSION = 1
 SUFFIX = ".states.toml"
 THEMES = ("light", "dark")
-MOST_BYTES, MOST_STATES, DEEPEST, MOST_PIXELS, MOST_TIMERS = 2**20, 200, 32, 4096, 60_000
+MOST_BYTES, MOST_STATES, MOST_PIXELS, MOST_TIMERS = 2**20, 200, 4096, 60_000
 EXAMPLE = f'version = {VERSION}\n[[states]]\nslug = "default"\ncontext = {{}}'
 
 _SLUG = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
@@ -88,12 +87,7 @@ def _parse(path: Path) -> dict[str, Any]:
         if path.stat().st_size > MOST_BYTES:
             problem, fix = f"is over {MOST_BYTES:,} bytes", "shorten its contexts and stubs"
         else:
-            content = path.read_text(encoding="utf-8-sig")
-            # tomllib takes quadratic time over the parts of a dotted key.
-            part = r"""(?:[\w-]++|"(?>[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+"""
-            if re.search(rf"(?m)(?:^|[{{,])[ \t\[]*+(?:{part}){{{DEEPEST}}}", content):
-                raise RecursionError
-            parsed = tomllib.loads(content)
+            parsed = parse(path.read_text(encoding="utf-8-sig"))
             for _ in _leaves(parsed):
                 pass
             return parsed

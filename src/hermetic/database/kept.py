@@ -1,8 +1,8 @@
 """A failed test's database, saved by --keep-db for `hermetic db shell`."""
 
 import json
+import os
 import shutil
-from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
@@ -33,18 +33,24 @@ def save(hosts: list[Host], test: str) -> None:
         for host in hosts:
             with (folder / f"{host.database.name}.sql").open("wb") as file:
                 dumps.dump(host, file)
+                size = os.fstat(file.fileno()).st_size
             traits = asdict(host.cluster.traits(host.admin.name))
-            note = {"format": cache.FORMAT, "test": test, "traits": traits}
+            note = {"format": cache.FORMAT, "test": test, "traits": traits, "size": size}
             (folder / f"{host.database.name}.json").write_text(json.dumps(note))
 
 
 def restore(host: Host) -> str | None:
     """Replace the clone with the kept database, and return the test that it is from."""
     stem = _folder(host.config) / host.database.name
-    note = {}
-    with suppress(OSError, ValueError):
+    try:
         note = json.loads(stem.with_suffix(".json").read_bytes())
-    if note.get("format") != cache.FORMAT:
+        # psql would take the start of a dump for the whole.
+        if (note["format"], note["size"]) != (
+            cache.FORMAT,
+            stem.with_suffix(".sql").stat().st_size,
+        ):
+            return None
+    except (OSError, ValueError, LookupError, TypeError):
         return None
     host.cluster.drop(host.admin.name)
     with stem.with_suffix(".sql").open("rb") as file:

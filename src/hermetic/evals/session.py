@@ -123,7 +123,9 @@ class Session:
     def _read(self, name: str) -> str:
         __tracebackhide__ = True
         try:
-            return (self._sandbox.config.root / name).read_text(encoding="utf-8-sig")
+            if (path := self._sandbox.config.root / name).stat().st_size > baselines.LARGEST:
+                raise OSError(0, f"it is larger than {baselines.LARGEST >> 20} MB")
+            return path.read_text(encoding="utf-8-sig")
         except (OSError, ValueError) as error:
             why = getattr(error, "strerror", "it is not UTF-8")
             fix = "name a UTF-8 file by its path from the project's folder"

@@ -1,16 +1,16 @@
 """The committed list of known findings, each with the reason that it may stay."""
 
 import json
-import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hermetic import outputs
+from hermetic import outputs, tables
 from hermetic.errors import HermeticError
 from hermetic.exercise.results import WHOLE_APP, Finding, Pass
 
 FILE = "exercise-baseline.toml"
 VERSION = 1
+LARGEST = 4 << 20
 _HEAD = f"""\
 # Known findings of `hermetic exercise`, each with the reason that it may stay for now.
 # `hermetic exercise --accept REASON` rewrites this file. It keeps reasons, but not comments.
@@ -32,7 +32,9 @@ def read(root: Path) -> Entries:
     if not path.exists():
         return {}
     try:
-        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        if path.stat().st_size > LARGEST:
+            raise ValueError(f"it is larger than {LARGEST >> 20} MiB")
+        document = tables.parse(path.read_text(encoding="utf-8-sig"))
     except UnicodeError:
         raise _invalid("is not UTF-8", "save it as UTF-8") from None
     except (OSError, ValueError, RecursionError) as error:

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from urllib.parse import urldefrag, urljoin
+from urllib.parse import quote, urljoin
 
 from hermetic.rendering.document import Document
 
@@ -26,22 +26,23 @@ def sizes(page: Document, url: str, read: Callable[[str], bytes | None]) -> dict
     summed under INLINE. What a module imports counts, but not what it may load with `import()`."""
     root = page._node
     if base := root.css_first("base[href]"):
-        url = urljoin(url, base.attrs.sget("href"))
+        with suppress(ValueError):  # A browser goes without it too.
+            url = urljoin(url, base.attrs.sget("href"))
     mapped, inline = _import_map(page, url), 0
     links = root.css('link[rel~="modulepreload" i][href]')
-    waiting = [(urljoin(url, link.attrs.sget("href")), True) for link in links]
+    waiting = [(_joined(url, link.attrs.sget("href")), True) for link in links]
     for script in root.css("script:not([nomodule], noscript script)"):
         kind = script.attrs.sget("type").strip().lower()
         if not (kind == "module" or _CLASSIC.fullmatch(kind)):
             continue
         if source := script.attrs.sget("src").strip():
-            waiting.append((urljoin(url, source), kind == "module"))
+            waiting.append((_joined(url, source), kind == "module"))
         else:
             inline += len(script.text().encode())
             waiting += _imports(script.text(), url, mapped) if kind == "module" else ()
     found: dict[str, int | None] = {INLINE: inline}
     for named, is_module in waiting:  # It grows meanwhile.
-        if (address := urldefrag(named).url) in found:
+        if (address := named.partition("#")[0]) in found:
             continue
         if address.startswith("data:"):
             content: bytes | None = address.encode()
@@ -63,7 +64,15 @@ def _import_map(page: Document, url: str) -> dict[str, str]:
 
 
 def _absolute(name: str, url: str) -> str:
-    return urljoin(url, name) if name.startswith(("/", "./", "../")) else name
+    return _joined(url, name) if name.startswith(("/", "./", "../")) else name
+
+
+def _joined(url: str, name: str) -> str:
+    """What is no address, as with an unfilled [host], counts as a script that cannot be had."""
+    try:
+        return urljoin(url, name)
+    except ValueError:
+        return quote(name)
 
 
 def _imports(source: str, url: str, mapped: dict[str, str]) -> Iterator[tuple[str, bool]]:

@@ -8,6 +8,7 @@ import polib
 
 from hermetic.errors import HermeticError
 
+LARGEST = 16 << 20
 _PLACEHOLDER = re.compile(r"(?<!%)%\((\w+)\)")
 
 
@@ -15,6 +16,8 @@ class Catalog:
     def __init__(self, root: Path, name: str) -> None:
         self.name, path = name, Path(name)
         try:
+            if (root / name).stat().st_size > LARGEST:
+                raise ValueError(f"it is larger than {LARGEST >> 20} MiB")
             self._file = polib.pofile(str(root / name))
         except (OSError, ValueError) as error:
             line = re.search(r"\(line (\d+)\)", str(error))

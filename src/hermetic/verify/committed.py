@@ -44,7 +44,7 @@ def stale(config: Config, name: str, content: Facts) -> HermeticError | None:
 
 def _listing(path: Path) -> Any:
     try:
-        return json.loads(path.read_bytes())
+        return json.loads(path.read_bytes()) if path.stat().st_size <= documents.LARGEST else None
     except (OSError, ValueError, RecursionError):
         return None
 
@@ -66,7 +66,5 @@ def _differences(old: Any, new: Any, place: str) -> Iterator[str]:
 
 def text(name: str, content: Facts) -> bytes:
     if name.lower().endswith((".yaml", ".yml")):
-        import yaml
-
-        return str(yaml.safe_dump(content, sort_keys=False, allow_unicode=True)).encode()
+        return documents.as_yaml(content)
     return f"{json.dumps(content, indent=2, ensure_ascii=False)}\n".encode()
