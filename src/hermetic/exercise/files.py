@@ -13,11 +13,13 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from types import FrameType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hermetic import callsite, ledger, system
 from hermetic.errors import HermeticError
-from hermetic.sandbox import Sandbox
+
+if TYPE_CHECKING:
+    from hermetic.sandbox import Sandbox
 
 CODE = "X_EXERCISE_FILE_KEPT"
 
@@ -31,14 +33,14 @@ _STANDARD = (str(Path(os.__file__).parent) + os.sep, "<frozen ")
 _guards: "list[_Files]" = []
 
 
-def guard(sandbox: Sandbox, folder: Path) -> None:
+def guard(sandbox: "Sandbox", folder: Path) -> None:
     """From now on. `folder` is shared by the workers."""
     _listen()
     _guards.append(_Files(sandbox, folder / _LIST))
 
 
 @contextmanager
-def guarded(sandbox: Sandbox) -> Iterator[None]:
+def guarded(sandbox: "Sandbox") -> Iterator[None]:
     with tempfile.TemporaryDirectory() as folder:
         guard(sandbox, Path(folder))
         try:
@@ -71,7 +73,7 @@ def _listed(file: Path) -> list[Path]:
 
 
 class _Files:
-    def __init__(self, sandbox: Sandbox, listing: Path) -> None:
+    def __init__(self, sandbox: "Sandbox", listing: Path) -> None:
         self._listing, self._root = listing, sandbox.config.root.resolve()
         self._scratch = Path(sandbox.gate.policy.folder).resolve()
         self._temporary = Path(tempfile.gettempdir()).resolve()

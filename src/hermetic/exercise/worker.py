@@ -39,6 +39,7 @@ class _Server:
         self._seeded, self._rows = ExitStack(), 0
 
     def serve(self) -> None:
+        gc.disable()  # Until there is a world: an import leaves little to collect.
         with host.open(self._config, self._opened) as sandbox, self._seeded:
             from hermetic.exercise.examining import Examination, survey
             from hermetic.jobs import queues
@@ -78,6 +79,7 @@ class _Server:
             gc.unfreeze()  # A new world looks through the heap for caches.
             self._open, self._rows = self._seeded.enter_context(world.open(sandbox, rows)), rows
             gc.freeze()  # Or each full collection would go through the whole app again.
+            gc.enable()
             self._done("seed", ledger.take())
             if rows == SMALL and self._name is None:
                 self._done("schema", [*self._open.findings, *tenancy.of_schema(self._open)])

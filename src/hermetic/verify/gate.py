@@ -78,9 +78,9 @@ class Gate:
             waiting.remove(step)
 
     def _early(self, waiting: list[Step], ready: list[Step]) -> Iterator[Step]:
-        """A slot that nothing else needs goes to a suite that is unlikely to turn out empty."""
+        """A slot that nothing else needs goes to the dearest suite that seems to have tests."""
         if not any(step in waiting for step in ready):
-            yield from [step for step in waiting if step.sharded and self._expected(step.name)]
+            yield from [s for s in reversed(waiting) if s.sharded and self._expected(s.name)]
 
     def _wants(self, step: Step) -> int:
         if step.name not in self._wanted:
