@@ -27,6 +27,14 @@ def test_answers_scopes_and_the_log(project):
         "test_it.py",
         HEAD
         + """
+    def test_certificates_wait_for_the_first_handshake_even_a_childs(network):
+        network.mock(URL + "/first", Response(text="mocked"))
+        assert requests.get(URL + "/first").text == httpx.get(URL + "/first").text == "mocked"
+        assert "trustme" not in sys.modules
+        script = f"import urllib.request as r; print(r.urlopen('{URL}/first').read().decode())"
+        assert subprocess.check_output([sys.executable, "-c", script]) == b"mocked\\n"
+        assert [request.outcome for request in network.requests] == ["mocked"] * 3
+
     @pytest.fixture(scope="module", params=[requests.Session, httpx.Client])
     def client(network, request):
         network.mock(f"GET {URL}/wide", Response(201), Response(202))
@@ -139,7 +147,7 @@ def test_answers_scopes_and_the_log(project):
     """,
     )
     project.configure("[tool.hermetic.database]")
-    project.pytest().expect(passed=25)
+    project.pytest().expect(passed=26)
     assert [line for line in project.arrivals if "dns" not in line] == [
         "http GET api.vendor.test/real"
     ]

@@ -35,6 +35,8 @@ def _intending(
     __tracebackhide__ = True
     if not stepped:
         crossings.current.get().step()
+    if seal.link and wanted.url.startswith("https"):
+        seal.link.certificate()  # The first time is slow, and the client's timeout has yet to start.
     token = seal.intent.set(wanted)
     in_flight[id(wanted)] = wanted
     try:

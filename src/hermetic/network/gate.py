@@ -59,6 +59,7 @@ class Gate:
         self._held: dict[Scope, Holdings] = {}
         self._mocks: list[Mock] = []
         self._sockets: list[tuple[int, int, str, int]] = []
+        self._authority: Authority | None = None
         self._inbox = Inbox(policy.folder)
         self.lock = threading.RLock()
 
@@ -105,8 +106,9 @@ class Gate:
             policy.mocked_patterns = [(each.pattern, each.flags) for each in patterns]
             for port in {port for mock in self._mocks for port in mock.ports}:
                 if str(port) not in policy.listeners:
-                    self.authority  # noqa: B018 (children must have it before they connect)
                     policy.listeners = policy.listeners | {str(port): self._server.listen(port)}
+            if policy.offline:
+                self.certificate()  # A child could not ask for it.
             policy.publish()
             self._cut_sockets()
             if policy.offline and policy.listeners:
@@ -114,13 +116,21 @@ class Gate:
         for listener in self.on_update:
             listener()
 
-    @cached_property
+    @property
     def authority(self) -> "Authority":
+        """It takes 50 ms to load, and ready answers need none."""
         from hermetic.network.authority import Authority
 
-        authority = Authority()
-        self.policy.authority = authority.certificate
-        return authority
+        with self.lock:
+            if self._authority is None:
+                self._authority = Authority()
+                self.policy.authority = self._authority.certificate
+                self.policy.publish()
+            return self._authority
+
+    def certificate(self) -> str | None:
+        policy = self.policy
+        return policy.authority or (self.authority.certificate if policy.listeners else None)
 
     @cached_property
     def _server(self) -> "MockServer":

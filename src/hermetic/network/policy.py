@@ -16,6 +16,7 @@ from hermetic import system
 PLACEHOLDER = "11.11.11.11"
 LOOPBACK = "127.0.0.1"
 DNS_PORT = 53
+TLS_HELLO = b"\x16"
 
 # A host, which may hold *, and a port, or None for any.
 Place = tuple[str, int | None]

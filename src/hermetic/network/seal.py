@@ -4,6 +4,7 @@ import _socket
 import atexit
 import errno
 import os
+from contextlib import closing, suppress
 from contextvars import ContextVar
 from typing import Any, Protocol
 
@@ -13,6 +14,7 @@ from hermetic.network.policy import (
     DNS_PORT,
     LOOPBACK,
     PLACEHOLDER,
+    TLS_HELLO,
     Policy,
     is_loopback,
     listed,
@@ -22,6 +24,7 @@ from hermetic.network.policy import (
 Attempt = dict[str, Any]
 
 SEALED, OFFLINE = "X_TEST_NETWORK_SEALED", "X_TEST_NETWORK_OFFLINE"
+_PATIENCE = 30
 
 
 class Intent:
@@ -46,6 +49,9 @@ class Link(Protocol):
 
     def passed(self, attempt: Attempt, descriptor: int) -> None: ...
 
+    def certificate(self) -> str | None:
+        """That of the authority behind mocked hosts, unless there has been no mock."""
+
 
 class ChildLink:
     def __init__(self, folder: str) -> None:
@@ -62,6 +68,20 @@ class ChildLink:
 
     def passed(self, attempt: Attempt, descriptor: int) -> None:
         pass
+
+    def certificate(self) -> str | None:
+        """The sandbox publishes it on seeing a handshake begin, and then hangs up on ours."""
+        policy = self.policy
+        if policy.authority is None and policy.listeners:
+            with closing(_socket.socket()) as knock, suppress(OSError):
+                knock.settimeout(_PATIENCE)
+                knock.connect((LOOPBACK, min(policy.listeners.values())))
+                knock.send(TLS_HELLO)
+                knock.shutdown(_socket.SHUT_WR)
+                while knock.recv(1024):
+                    pass
+            policy.reload()
+        return policy.authority
 
 
 link: Link | None = None

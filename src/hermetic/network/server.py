@@ -1,24 +1,24 @@
 """The local server that every mocked host leads to. It speaks HTTP/1.1, with or without TLS."""
 
 import _socket
-import asyncio
 import socket
-import ssl
 import struct
 import threading
 from collections.abc import AsyncIterable, Callable, Iterator
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import h11
 
 from hermetic.network import places
 from hermetic.network.messages import Request, Response, header_map
-from hermetic.network.policy import LOOPBACK, PLACEHOLDER
+from hermetic.network.policy import LOOPBACK, PLACEHOLDER, TLS_HELLO
+
+if TYPE_CHECKING:
+    import ssl
 
 LARGEST_BODY = 1 << 30
 
-TLS_HELLO = b"\x16"
 RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 
 
@@ -27,7 +27,7 @@ class MockServer:
         self,
         answer: Callable[[Request], Response | None],
         not_http: Callable[[int], None],
-        tls: Callable[[], ssl.SSLContext],
+        tls: "Callable[[], ssl.SSLContext]",
         failed: Callable[[Request, BaseException], None],
     ) -> None:
         """Where `answer` returns None, the connection is reset."""
@@ -162,6 +162,8 @@ def _each(response: Response) -> Iterator[bytes]:
 
 
 def _from_async(chunks: AsyncIterable[bytes | str]) -> Iterator[bytes | str]:
+    import asyncio
+
     iterator = aiter(chunks)
 
     async def following() -> bytes | str | None:

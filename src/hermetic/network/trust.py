@@ -53,8 +53,8 @@ def ssl(module: Any) -> None:
             return read(self, *args, **keywords)
 
     def prepare(self: Any, keywords: dict[str, Any], *, to_a_mock: bool) -> None:
-        authority = seal.link.policy.authority if seal.link else None
-        if authority and self.protocol != module.PROTOCOL_TLS_SERVER:
+        is_client = self.protocol != module.PROTOCOL_TLS_SERVER
+        if is_client and seal.link and (authority := seal.link.certificate()):
             with _lock:
                 if vars(self).get(_TRUSTED) != authority:
                     load(self, cadata=authority)
