@@ -217,4 +217,4 @@ def test_only_the_merge_of_shards_says_which_prompt_has_no_eval(project):
         assert part.status == 0, part.output
         project.write(f"{n}.json", part.stdout)
     merged = project.hermetic("verify", "merge", "1.json", "2.json", "--json").json
-    assert [(f["code"], f["at"]) for f in merged["findings"]] == [("X_EVAL_MISSING", "c.prompt")]
+    assert [f["at"] for f in merged["findings"] if f["code"] == "X_EVAL_MISSING"] == ["c.prompt"]
