@@ -10,7 +10,7 @@ import psycopg
 import pytest
 import redis
 import requests
-from core_suite import CHARGES, URL, sql, vendor  # noqa: F401
+from core_suite import CHARGES, URL, calls, sql, vendor  # noqa: F401
 from little_queue import task
 
 
