@@ -10,9 +10,10 @@ from hermetic.browser.passage import Passage
 from hermetic.browser.tunnel import Additions, Tunnel
 from hermetic.network import places, seal
 from hermetic.network.gate import Gate
+from hermetic.network.listening import Socket, accepted, in_background
 from hermetic.network.messages import Request, Response
 from hermetic.network.policy import LOOPBACK, TLS_HELLO, is_loopback, listed
-from hermetic.network.server import RESET_ON_CLOSE, Socket, accepted, in_background
+from hermetic.network.server import RESET_ON_CLOSE
 
 _NO_PASSWORD, _GRANTED, _REFUSED = b"\5\0", b"\5\0\0\1" + bytes(6), b"\5\5\0\1" + bytes(6)
 _NAME, _FAMILIES = 3, {1: (socket.AF_INET, 4), 4: (socket.AF_INET6, 16)}

@@ -1,7 +1,5 @@
 """One outbox for all the mail that a test sends, by whichever client."""
 
-import email
-import email.policy
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from email.message import EmailMessage
@@ -23,6 +21,8 @@ class Message:
     """A mail as it was sent. Addresses are bare, without their names."""
 
     def __init__(self, content: bytes, sender: str, recipients: Sequence[str]) -> None:
+        import email.policy
+
         self.message: EmailMessage = email.message_from_bytes(content, policy=email.policy.default)
         self.recipients = [address for _, address in getaddresses(recipients)]
         """Everyone that it went to."""

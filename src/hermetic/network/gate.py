@@ -23,6 +23,8 @@ from hermetic.scope import Scope
 from hermetic.system import real
 
 if TYPE_CHECKING:
+    import socket
+
     from hermetic.network.authority import Authority
     from hermetic.network.server import MockServer
 
@@ -106,7 +108,9 @@ class Gate:
             policy.mocked_patterns = [(each.pattern, each.flags) for each in patterns]
             for port in {port for mock in self._mocks for port in mock.ports}:
                 if str(port) not in policy.listeners:
-                    policy.listeners = policy.listeners | {str(port): self._server.listen(port)}
+                    from hermetic.network.listening import listen
+
+                    policy.listeners = policy.listeners | {str(port): listen(self._serve, port)}
             if policy.offline:
                 self.certificate()  # A child could not ask for it.
             policy.publish()
@@ -131,6 +135,11 @@ class Gate:
     def certificate(self) -> str | None:
         policy = self.policy
         return policy.authority or (self.authority.certificate if policy.listeners else None)
+
+    def _serve(self, connection: "socket.socket", port: int) -> None:
+        with self.lock:  # Two first connections must not make two servers.
+            server = self._server
+        server.serve(connection, port)
 
     @cached_property
     def _server(self) -> "MockServer":

@@ -3,7 +3,6 @@
 import _socket
 import socket
 import struct
-import threading
 from collections.abc import AsyncIterable, Callable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
@@ -12,7 +11,7 @@ import h11
 
 from hermetic.network import places
 from hermetic.network.messages import Request, Response, header_map
-from hermetic.network.policy import LOOPBACK, PLACEHOLDER, TLS_HELLO
+from hermetic.network.policy import PLACEHOLDER, TLS_HELLO
 
 if TYPE_CHECKING:
     import ssl
@@ -33,21 +32,6 @@ class MockServer:
         """Where `answer` returns None, the connection is reset."""
         self._answer, self._not_http, self._tls, self._failed = answer, not_http, tls, failed
         self._connections: set[socket.socket] = set()
-
-    def listen(self, port: int) -> int:
-        """Returns the local port that stands in for this one, from now until the process ends."""
-        listener = _socket.socket()
-        listener.bind((LOOPBACK, 0))
-        listener.listen(512)
-        listener.setblocking(True)
-
-        def accept() -> None:
-            while True:
-                with suppress(OSError):
-                    in_background(self.serve, accepted(listener), port)
-
-        in_background(accept)
-        return int(listener.getsockname()[1])
 
     def cut(self, *, abruptly: bool) -> None:
         for connection in list(self._connections):
@@ -109,16 +93,6 @@ class MockServer:
         return True
 
 
-class _Thread(threading.Thread):
-    """Out of reach of a test that mocks `threading.Thread`, or its `start`."""
-
-    start = threading.Thread.start
-
-
-class Socket(socket.socket):
-    """Out of reach of a plugin that replaces `socket.socket`."""
-
-
 def _read(
     connection: socket.socket, http: h11.Connection, scheme: str, port: int
 ) -> Request | None:
@@ -172,14 +146,3 @@ def _from_async(chunks: AsyncIterable[bytes | str]) -> Iterator[bytes | str]:
     with asyncio.Runner() as runner:
         while (chunk := runner.run(following())) is not None:
             yield chunk
-
-
-def accepted(listener: Any) -> socket.socket:
-    """As `accept()`, which would make it of whatever `socket.socket` now is."""
-    return Socket(fileno=listener._accept()[0])
-
-
-def in_background(work: Callable[..., None], *args: object) -> threading.Thread:
-    thread = _Thread(target=work, args=args, name="hermetic-mocks", daemon=True)
-    thread.start()
-    return thread

@@ -71,7 +71,7 @@ class DatabaseReports:
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         cut_short = self._sandbox.broken or exitstatus > pytest.ExitCode.TESTS_FAILED
-        if cut_short or not self._has_tested:
+        if cut_short or not (self._has_tested and self._sandbox.hosts):
             return
         from hermetic.database import policies
 
