@@ -14,8 +14,9 @@ if TYPE_CHECKING:
 def render(pytestconfig: pytest.Config, _hermetic_any_app: None, mail: object) -> "Render":
     """A page or a template, rendered in this process: render(path), template() and as_(actor)."""
     __tracebackhide__ = True
-    from hermetic import rendering
+    from hermetic import extras
 
-    with rendering.needing_the_extra():
-        from hermetic.rendering.handle import Render
+    extras.require("api", "`render`", "selectolax")
+    from hermetic.rendering.handle import Render
+
     return Render(pytestconfig.stash[SANDBOX])

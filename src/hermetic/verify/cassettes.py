@@ -20,7 +20,7 @@ def unused(root: Path, records: Sequence[Record]) -> list[str]:
                 return []
             used.update(facts.get("_cassettes", ()))
     files = sources.files(root)
-    inner = tuple(n.removesuffix("pyproject.toml") for n in files if n.endswith("/pyproject.toml"))
+    inner = sources.inner_projects(files)
     return [
         name
         for name in files

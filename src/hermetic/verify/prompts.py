@@ -26,9 +26,7 @@ def uncovered(config: Config, reports: Sequence[str]) -> list[HermeticError]:
     if "prompts" in table.content:
         found = [name for name in files if any(_matches(name, each) for each in patterns)]
     else:
-        inner = tuple(
-            n.removesuffix("pyproject.toml") for n in files if n.endswith("/pyproject.toml")
-        )
+        inner = sources.inner_projects(files)
         found = [name for name in files if _looks_like_one(name) and not name.startswith(inner)]
     covered = {
         named.get("value")

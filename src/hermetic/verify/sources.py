@@ -3,7 +3,7 @@
 import hashlib
 import os
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -56,3 +56,8 @@ def _walk(root: Path) -> Iterator[str]:
             if not (name.startswith(".") or name.endswith(".egg-info") or name in generated)
         ]
         yield from ((here / name).as_posix() for name in names if not name.startswith(".coverage."))
+
+
+def inner_projects(names: Iterable[str]) -> tuple[str, ...]:
+    """Their folders, each with its closing slash."""
+    return tuple(n.removesuffix("pyproject.toml") for n in names if n.endswith("/pyproject.toml"))

@@ -145,10 +145,11 @@ def _costs(world: World, path: str, seen: Seen) -> Facts:
 
 
 def _document(answer: Answer) -> Any:
-    from hermetic import rendering
+    from hermetic import extras
 
-    with rendering.needing_the_extra():
-        from hermetic.rendering.document import Document
+    extras.require("api", "reading a page", "selectolax")
+    from hermetic.rendering.document import Document
+
     return Document(_text(answer))
 
 

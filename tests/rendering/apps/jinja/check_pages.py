@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import shop
 
-from hermetic import HermeticError, rendering, sandbox
+from hermetic import HermeticError, sandbox
 from hermetic.rendering import templates
 from hermetic.rendering.handle import Render
 
@@ -68,8 +68,8 @@ def test_an_environment_needs_no_app():
         render("/")
 
 
-def test_a_missing_extra_has_its_install_line(monkeypatch):
+def test_a_missing_extra_has_its_install_line(monkeypatch, request):
     monkeypatch.setitem(sys.modules, "selectolax", None)
     line = r"needs selectolax\n.*pytest-hermetic\[api\]"
-    with pytest.raises(HermeticError, match=line), rendering.needing_the_extra():
-        __import__("selectolax")
+    with pytest.raises(HermeticError, match=line):
+        request.getfixturevalue("render")
