@@ -4,8 +4,11 @@ import json
 import runpy
 import subprocess
 import sys
+import tempfile
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 TESTS = Path(__file__).parents[1]
@@ -61,3 +64,35 @@ def test_a_supervisor_killed_at_the_start_does_not_weaken_the_seal(project, when
     project.write("early.py", SUPERVISOR + EARLY)
     project.write("test_it.py", "def test_it(): pass")
     project.pytest("-p", "early", WHEN=when).refused("X_TEST_SEAL_LOST")
+
+
+@pytest.mark.in_full
+def test_playwright_leaves_nothing_even_if_its_driver_is_killed(project):
+    project.configure("[tool.hermetic]")
+    project.write(
+        "test_it.py",
+        """
+        import pathlib, psutil
+
+        def test_first(page):
+            pass
+
+        def test_kills(page):
+            [driver] = [p for p in psutil.Process().children() if "run-driver" in p.cmdline()]
+            stuck = driver.children(recursive=True)
+            pathlib.Path("stuck").write_text(" ".join(str(p.pid) for p in stuck))
+            for process in stuck:
+                process.suspend()
+            driver.kill()
+            page.goto("about:blank")
+
+        def test_last(page):
+            pass
+        """,
+    )
+    with tempfile.TemporaryDirectory(dir="/tmp") as scratch:
+        run = project.pytest(TMPDIR=scratch).expect(passed=2, failed=1)
+        assert (list(Path(scratch).iterdir()), run.stderr) == ([], "")
+    for pid in (project.root / "stuck").read_text().split():
+        with suppress(psutil.NoSuchProcess):
+            assert psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE

@@ -5,12 +5,14 @@ import re
 import shutil
 import threading
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
 
-from hermetic import extras
+import psutil
+
+from hermetic import extras, trees
 from hermetic.determinism.shared import SEED
 from hermetic.errors import HermeticError, tail
 from hermetic.sandbox import Sandbox
@@ -100,7 +102,7 @@ class Chromium:
     def __init__(self, sandbox: Sandbox) -> None:
         __tracebackhide__ = True
         self.sandbox, self._thread, self._process = sandbox, threading.get_ident(), os.getpid()
-        self.playwright = _start()
+        self.playwright = _start(sandbox.gate.policy.folder)
         self.launch_options: dict[str, Any] = {}
         self.ties: dict[BrowserContext, Ties] = {}
         self.opener: Callable[..., BrowserContext] = self.context
@@ -110,6 +112,7 @@ class Chromium:
         self._last_asked: object = None
         self._relays: WeakSet[Relay] = WeakSet()
         self._following = False
+        self._launched: list[psutil.Process] = []
         from hermetic.browser import turns
 
         turns.before_a_call.append(self._follow)
@@ -228,7 +231,14 @@ class Chromium:
             self.ties.clear()
             for relay in list(self._relays):
                 relay.close()
-            _stop(self.playwright)
+            self._stop()
+
+    def _stop(self) -> None:
+        """A browser that is stuck does not notice that its driver has died."""
+        _stop(self.playwright)
+        for leader in self._launched:
+            if leader.is_running():
+                trees.end_group(leader.pid)
 
     def _new_page(self, **options: Any) -> "Page":
         page = self.opener(**options).new_page()
@@ -261,8 +271,8 @@ class Chromium:
             self._forget(context)
         self._browser = self._spare = None
         if turns.driver_is_gone(self.playwright):
-            _stop(self.playwright)
-            self.playwright = _start()
+            self._stop()
+            self.playwright = _start(self.sandbox.gate.policy.folder)
 
     def _launch(self) -> "Browser":
         __tracebackhide__ = True
@@ -271,18 +281,31 @@ class Chromium:
         options: dict[str, Any] = {"timeout": _LAUNCH_MILLISECONDS} | self.launch_options
         if not options.get("channel") and not options.get("executable_path"):
             options["executable_path"] = find(self.playwright, headless=self._headless)
+        options.setdefault("env", dict(os.environ))  # The driver's TMPDIR is long for a socket.
         options["args"] = [*_ARGUMENTS, *options.get("args", ())]
-        reasons = []
+        reasons, before = [], _grandchildren()
         for attempt in range(1, _ATTEMPTS + 1):
             try:
-                return self.playwright.chromium.launch(**options)
+                browser = self.playwright.chromium.launch(**options)
             except Error as error:
                 reasons.append(f"attempt {attempt}: {_reason(error.message)}")
+            else:
+                self._launched += _grandchildren() - before
+                return browser
         program = options.get("executable_path") or options["channel"]
         fix = f"set CHROME_PATH to a browser that runs here, or: {INSTALL}"
         raise HermeticError(
             "X_CDP_LAUNCH_FAILED", "\n".join([f"{program} did not start", *reasons]), fix
         )
+
+
+def _grandchildren() -> set[psutil.Process]:
+    """Those of Playwright's drivers, which start each browser as the leader of a group."""
+    found: set[psutil.Process] = set()
+    for child in psutil.Process().children():
+        with suppress(psutil.Error):
+            found.update(child.children() if "run-driver" in child.cmdline() else ())
+    return found
 
 
 def _answers(page: "Page") -> bool:
@@ -298,7 +321,8 @@ def _reason(message: str) -> str:
     return "\n".join([message.partition("\n")[0], tail("\n".join(lines), 15)]).strip()
 
 
-def _start() -> "Playwright":
+def _start(scratch: str | None = None) -> "Playwright":
+    """The driver leaves a folder for each trace that is not saved, and more if it is killed."""
     __tracebackhide__ = True
     extras.require("browser", "a browser", "playwright")
     from playwright.sync_api import sync_playwright
@@ -306,7 +330,13 @@ def _start() -> "Playwright":
     from hermetic.browser import turns
 
     turns.install()
-    with turns.turn(None):
+    with turns.turn(None), ExitStack() as undo:
+        if scratch:
+            undo.callback(
+                os.environ.update, {n: to for n, to in os.environ.items() if n == "TMPDIR"}
+            )
+            undo.callback(os.environ.pop, "TMPDIR")
+            os.environ["TMPDIR"] = scratch
         return sync_playwright().start()
 
 
@@ -314,5 +344,6 @@ def _stop(playwright: "Playwright") -> None:
     """The driver closes its browsers, and removes their profiles, before it exits."""
     from hermetic.browser import turns
 
-    with turns.turn(playwright._loop), suppress(Exception):
+    loop = None if turns.driver_is_gone(playwright) else playwright._loop
+    with turns.turn(loop), suppress(Exception):
         playwright.stop()

@@ -14,6 +14,7 @@ import signal
 import subprocess
 import sys
 import time
+import zlib
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,32 +22,39 @@ if TYPE_CHECKING:
     from typing import Any
 
 PR_SET_PDEATHSIG = 1
+_FIRST_USER_OID = 16384
 
 
 def copy_tree(
     source: str, target: str, account: "Sequence[int] | None", without: str = ""
-) -> tuple[int, int]:
-    """Return the number of files and folders copied, and of bytes."""
+) -> list[int]:
+    """Return the number of files and folders copied, of bytes, and a checksum of the app's tables."""
     os.mkdir(target, 0o700)
     if account:
         os.chown(target, *account)
-    count, size = 1, 0
+    extent = [1, 0, 0]
     for entry in list(os.scandir(source)):
         if entry.name != without:
             copy = copy_tree if entry.is_dir() else copy_file
-            copied = copy(entry.path, f"{target}/{entry.name}", account)
-            count, size = count + copied[0], size + copied[1]
-    return count, size
+            extent = _added(extent, copy(entry.path, f"{target}/{entry.name}", account))
+    return extent
 
 
-def copy_file(source: str, target: str, account: "Sequence[int] | None") -> tuple[int, int]:
+def _added(one: list[int], other: list[int]) -> list[int]:
+    return [a + b for a, b in zip(one, other, strict=True)]
+
+
+def copy_file(source: str, target: str, account: "Sequence[int] | None") -> list[int]:
     """On bare descriptors, which halves the time for thousands of small files."""
-    size, reader = 0, os.open(source, os.O_RDONLY)
+    name = source.rpartition("/")[2].partition(".")[0]
+    is_the_apps = name.isdigit() and int(name) >= _FIRST_USER_OID
+    size, checksum, reader = 0, 0, os.open(source, os.O_RDONLY)
     try:
         writer = os.open(target, os.O_WRONLY | os.O_CREAT, 0o600)
         try:
             while chunk := os.read(reader, 1 << 16):
                 size += len(chunk)
+                checksum = zlib.crc32(chunk, checksum) if is_the_apps else 0
                 while chunk:
                     chunk = chunk[os.write(writer, chunk) :]
             if account:
@@ -55,7 +63,7 @@ def copy_file(source: str, target: str, account: "Sequence[int] | None") -> tupl
             os.close(writer)
     finally:
         os.close(reader)
-    return 1, size
+    return [1, size, checksum]
 
 
 def remove(folder: str) -> None:
@@ -120,8 +128,8 @@ def keep(plan: "dict[str, Any]", running: "list[subprocess.Popen[bytes]]") -> No
     running.append(server := spawn(plan["postgres"], account))
     if source:  # The databases are not read until someone connects, so it starts meanwhile.
         rest = copy_tree(f"{source}/base", "data/base", account)
-        # Postgres would start without some table's file, and take a truncated one for no rows.
-        if [first[0] + rest[0], first[1] + rest[1]] != plan["extent"]:
+        # Postgres would start without some table's file, and take a cut or zeroed one for no rows.
+        if _added(first, rest) != plan["extent"]:
             return say("its cached files are damaged")
     while not is_ready():
         if server.poll() is not None:
