@@ -25,7 +25,7 @@ _TYPE_NAMES = {
 
 def parse(content: str) -> dict[str, Any]:
     """A key of more than DEEPEST parts is a RecursionError, since tomllib is quadratic in those."""
-    part = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+"""
+    part = r"""(?:[\w-]++|"(?>[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+"""
     if re.search(rf"(?m)(?:^|[{{,])[ \t\[]*+(?:{part}){{{DEEPEST}}}", content):
         raise RecursionError(f"it nests deeper than {DEEPEST} levels")
     return tomllib.loads(content)
