@@ -228,7 +228,7 @@ def test_the_command_runs_what_it_wrote(project):
 
 
 def test_an_app_that_ends_its_process(project):
-    project.configure('[tool.hermetic]\napp = "gone:app"')
+    project.configure('[tool.hermetic]\napp = "gone:app"\ndeadline = 0.01')  # A test's, not ours.
     project.write("gone.py", "import os\nprint('no key', flush=True)\nos._exit(3)")
     run = project.hermetic("scaffold", "page", "/").refused("X_SCAFFOLD_UNREPEATABLE")
     assert "ended with status 3\n    no key" in run.stderr

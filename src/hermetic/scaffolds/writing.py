@@ -64,7 +64,8 @@ def run(config: Config, wishes: list[tuple[str, str]], *, check: bool) -> Report
 
 def _drafted(config: Config, wishes: list[tuple[str, str]]) -> list[Draft]:
     """In a process of its own, since a seal is never lifted and an app may hang or exit."""
-    seconds = (config.deadline or SECONDS) * sum(10 if "*" in name else 1 for _, name in wishes)
+    each = max(config.deadline or 0, SECONDS)  # A test's few seconds would not cover migrating.
+    seconds = each * sum(10 if "*" in name else 1 for _, name in wishes)
     with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile() as output:
         shared = Path(scratch)
         (shared / "order").write_bytes(pickle.dumps((config, wishes)))
