@@ -54,6 +54,8 @@ def serve(
             )
 
         listener = socket.create_server((LOOPBACK, 0))
+        # Or each line of a reply after the first would wait 40 ms. Its connections inherit this.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         starting = loop.create_server(protocol, sock=listener, ssl=tls if implicit else None)
         asyncio.run_coroutine_threadsafe(starting, loop).result()
         return int(listener.getsockname()[1])
