@@ -1,32 +1,22 @@
 """One small request through `api`, beside Starlette's, Django's and Flask's own test clients."""
 
-import json
-import os
-import subprocess
-import sys
-import tempfile
-from pathlib import Path
-
-from workload import report
-
-from hermetic.children import Outside
+from workload import figures, report
 
 # The clients take turns, on the same app and under the same sandbox.
 RACE = """
-import io, json, statistics, time
+import io
+from functools import partial
+import timing
+
+def twenty(send, client):
+    for _ in range(20):
+        assert send(client).status_code == 200
 
 def race(ours, theirs, path, wsgi=None):
-    figures = {}
+    clients = [client for client in (ours, theirs, wsgi and Bare(wsgi)) if client]
     for case, send in {"GET": lambda c: c.get(path), "POST": post}.items():
-        times = {client: [] for client in (ours, theirs, wsgi and Bare(wsgi)) if client}
-        for _ in range(30):
-            for client, taken in times.items():
-                began = time.perf_counter()
-                for _ in range(20):
-                    assert send(client).status_code == 200
-                taken.append((time.perf_counter() - began) / 20 * 1e6)
-        figures[case] = [statistics.median(taken) for taken in times.values()]
-    open("figures.json", "w").write(json.dumps(figures))
+        times = timing.race([partial(twenty, send, client) for client in clients], 30)
+        timing.record(case, [ms * 1000 / 20 for ms in times])
 
 class Bare:
     status_code = 200
@@ -60,7 +50,7 @@ app = FastAPI()
 async def ping():
     return {"ok": True}
 
-def test_race(api):
+def test_it(api):
     with TestClient(app) as theirs:
         race(api, theirs, "/ping")
 """,
@@ -75,7 +65,7 @@ from django.urls import path
 app = get_wsgi_application()
 urlpatterns = [path("ping", lambda request: JsonResponse({"ok": True}))]
 
-def test_race(api):
+def test_it(api):
     race(api, Client(), "/ping", app)
 """,
     "Flask's test client": """
@@ -84,7 +74,7 @@ from flask import Flask
 app = Flask(__name__)
 app.route("/ping", methods=["GET", "POST"])(lambda: {"ok": True})
 
-def test_race(api):
+def test_it(api):
     race(api, app.test_client(), "/ping", app)
 """,
 }
@@ -92,20 +82,10 @@ def test_race(api):
 
 def main():
     for peer, source in APPS.items():
-        with tempfile.TemporaryDirectory() as folder:
-            root = Path(folder)
-            (root / "pyproject.toml").write_text(
-                '[tool.hermetic]\napp = "test_race:app"\ndeadline = 0\n'
-            )
-            (root / "test_race.py").write_text(RACE + source)
-            command = [sys.executable, "-m", "pytest", "-q", "-p", "hermetic"]
-            variables = Outside(os.environ, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
-            subprocess.run(command, cwd=root, env=variables, check=True, stdout=subprocess.DEVNULL)
-            for case, (ours, theirs, *bare) in json.loads(
-                (root / "figures.json").read_text()
-            ).items():
-                report(f"a {case} through api", ours, "us")
-                report(f"  {peer} over ours", theirs / ours, "x", "at least 2")
-                for own in bare:
-                    report("    with no client at all, which is the most", theirs / own, "x")
-                    report("    beyond the app's own work", (theirs - own) / (ours - own), "x")
+        found = figures(RACE + source, '[tool.hermetic]\napp = "test_it:app"\n')
+        for case, (ours, theirs, *bare) in found.items():
+            report(f"a {case} through api", ours, "us")
+            report(f"  {peer} over ours", theirs / ours, "x", "at least 2")
+            for own in bare:
+                report("    with no client at all, which is the most", theirs / own, "x")
+                report("    beyond the app's own work", (theirs - own) / (ours - own), "x")

@@ -10,11 +10,11 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import django_project
-from workload import median, per_test, report, sandbox
+from workload import median, per_test, report, rounds, sandbox
 
 from hermetic.browser import chromium
 
-ROUNDS, TESTS = int(os.environ.get("BENCHMARK_ROUNDS", "3")), 20
+ROUNDS, TESTS = rounds(3), 20
 
 SMALL = """
 import os
@@ -93,14 +93,14 @@ def compare(name, settings, variables):
         (root / "pages.py").write_text(PAGES)
         with (root / "pyproject.toml").open("a") as file:
             file.write('[tool.hermetic]\napp = "pages:application"\n')
-        rounds = [
+        taken = [
             (
                 per_test(root, OUR_FIXTURES, TEST, OURS, variables),
                 per_test(root, THEIR_FIXTURES, TEST, THEIRS, variables),
             )
             for _ in range(ROUNDS)
         ]
-    ours, theirs = map(median, zip(*rounds, strict=True))
+    ours, theirs = map(median, zip(*taken, strict=True))
     report(f"a warm e2e test, {name}", ours, "ms")
     report("  with pytest-playwright and live_server", theirs, "ms")
     report("    that over ours", theirs / ours, "x", "at least 2")

@@ -3,9 +3,9 @@
 import tempfile
 from pathlib import Path
 
-from workload import median, per_test, report, write_project
+from workload import median, per_test, report, rounds, write_project
 
-ROUNDS = 5
+ROUNDS = rounds(5)
 TEST = """
 import pytest
 

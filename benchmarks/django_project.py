@@ -4,16 +4,12 @@ It needs: pip install wagtail django-oscar sorl-thumbnail pytest-django
 """
 
 import os
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
-from workload import median, per_test, report, sandbox, timed
+from workload import median, per_test, report, rounds, run_pytest, sandbox
 
-from hermetic.children import Outside
-
-ROUNDS = 3
+ROUNDS = rounds(3)
 
 SETTINGS = """
 import os
@@ -86,17 +82,14 @@ def main():
 
         def one_test(plugins):
             (root / "conftest.py").write_text("")
-            command = [sys.executable, "-m", "pytest", "-q", *(f"-p{name}" for name in plugins)]
-            variables = Outside(outside, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", TESTS="1", FLUSH="")
-            quietly = {"cwd": root, "env": variables, "capture_output": True, "check": True}
-            return timed(lambda: subprocess.run(command, **quietly)) / 1000
+            return run_pytest(root, plugins, variables=outside | {"TESTS": "1", "FLUSH": ""}) / 1000
 
         each(OURS, 10), each(THEIRS, 10)
-        rounds = [
+        taken = [
             (each(OURS, 400), each(THEIRS, 400), one_test(OURS), one_test(THEIRS))
             for _ in range(ROUNDS)
         ]
-        ours, rolled_back, start, reused = map(median, zip(*rounds, strict=True))
+        ours, rolled_back, start, reused = map(median, zip(*taken, strict=True))
         flushed = each(THEIRS, 26, flush="yes")
         report("a committing Django test", ours, "ms")
         report("  rolled back by pytest-django", rolled_back, "ms")

@@ -3,9 +3,9 @@
 import tempfile
 from pathlib import Path
 
-from workload import median, per_test, report
+from workload import median, per_test, report, rounds
 
-TESTS, ROUNDS = 100, 3
+TESTS, ROUNDS = 100, rounds(3)
 OPTIONS = {"rp": {"id": "a.test"}, "rpId": "a.test", "user": {"id": "AA"}, "challenge": "AA"}
 OPTIONS |= {"pubKeyCredParams": [], "authenticatorSelection": {"residentKey": "required"}}
 PASSKEY = "passkey.register(OPTIONS, algorithm={!r}); passkey.authenticate(OPTIONS)"

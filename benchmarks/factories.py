@@ -1,15 +1,6 @@
 """A row with two parents beside factory_boy and model_bakery, and a graph of many tables."""
 
-import json
-import os
-import subprocess
-import sys
-import tempfile
-from pathlib import Path
-
-from workload import median, report, schema, write_project
-
-from hermetic.children import Outside
+from workload import figures, median, report, schema
 
 SCHEMA = """
 create table customers (id bigserial primary key, name varchar(80) not null, email varchar(80) not null unique);
@@ -75,7 +66,6 @@ class Order(m.Model):
 
 import pytest
 
-@pytest.mark.deadline(600)
 def test_it(factory, db):
     orders = boys(boy.django.DjangoModelFactory)
     one = {
@@ -113,7 +103,6 @@ class Order(Base):
 
 import pytest
 
-@pytest.mark.deadline(600)
 def test_it(factory, db):
     engine = sa.create_engine(db.url.replace("://", "+psycopg://"))
     with orm.Session(engine, expire_on_commit=False) as session:
@@ -133,7 +122,6 @@ import json, time
 
 import pytest
 
-@pytest.mark.deadline(600)
 def test_it(factory, db):
     times = []
     for _ in range(4):
@@ -147,23 +135,12 @@ def test_it(factory, db):
 """
 
 
-def run(sql, test):
-    with tempfile.TemporaryDirectory() as folder:
-        write_project(root := Path(folder), sql)
-        (root / "test_it.py").write_text(test)
-        command = [sys.executable, "-m", "pytest", "-q", "-phermetic.plugin"]
-        variables = Outside(os.environ, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
-        done = subprocess.run(command, cwd=root, env=variables, capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout + done.stderr
-        return json.loads((root / "figures").read_text())
-
-
 def rows():
     for orm in (DJANGO, SQLALCHEMY):
-        for case, figures in run(SCHEMA, RACE + orm).items():
-            report(case, ours := figures.pop("ours"), "ms")
+        for case, times in figures(RACE + orm, sql=SCHEMA).items():
+            report(case, ours := times.pop("ours"), "ms")
             target = "at least 10" if "list" in case else "at least 2"
-            for peer, figure in figures.items():
+            for peer, figure in times.items():
                 report(f"  {peer} over ours", figure / ours, "x", target)
 
 
@@ -175,7 +152,7 @@ def graphs():
             f"alter table t{n} add foreign key (parent_id) references t0;"
             for n in range(10, tables, 10)
         )
-        first, *later = run(schema(tables) + "".join(owned), GRAPH)
+        first, *later = figures(GRAPH, sql=schema(tables) + "".join(owned))
         target = "at most 0.5" if tables == 139 else ""
         report(f"a two-tenant graph of {tables:,} tables", median(later), "s", target)
         report("  the first, which reads the catalog", first, "s", target)

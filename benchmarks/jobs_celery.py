@@ -1,25 +1,15 @@
 """Celery under `jobs`, against a round trip through Celery's own test worker."""
 
-import json
-import os
-import subprocess
-import sys
-import tempfile
-from pathlib import Path
-
-from workload import report, schema, write_project
-
-from hermetic.children import Outside
+from workload import figures, report, schema
 
 TEST = """
-import json, statistics, time
 import psycopg, pytest
 from celery import Celery
 from celery.contrib.testing.worker import start_worker
+from timing import measure
 
 app = Celery("bench", broker="memory://", backend="cache+memory://")
 app.conf.update(task_acks_late=True, task_reject_on_worker_lost=True)
-figures = {}
 
 @app.task
 def echo(value):
@@ -38,16 +28,6 @@ def four_commits():
         connection.execute(insert, [2])
         connection.execute(insert, [3])
         connection.execute(insert, [4])
-
-def measure(name, action, rounds):
-    samples = []
-    for _ in range(rounds):
-        started = time.perf_counter()
-        action()
-        samples.append((time.perf_counter() - started) * 1000)
-    figures[name] = statistics.median(samples)
-    with open("figures.json", "w") as file:
-        json.dump(figures, file)
 
 def test_ours(jobs):
     def workflow():
@@ -72,22 +52,9 @@ def test_theirs(poll):
 
 
 def main():
-    with tempfile.TemporaryDirectory() as folder:
-        root = Path(folder)
-        write_project(root, schema(1))
-        (root / "test_it.py").write_text(TEST + "\npytestmark = pytest.mark.deadline(120)")
-        command = [sys.executable, "-m", "pytest", "-q"]
-        done = subprocess.run(
-            command, cwd=root, env=Outside(os.environ), capture_output=True, text=True
-        )
-        assert done.returncode == 0, done.stdout + done.stderr
-        ms = json.loads((root / "figures.json").read_text())
+    ms = figures(TEST, sql=schema(1))
     report("Celery: enqueue and drain a job", ms["ours"], "ms")
     report("  faster than its test worker", ms["theirs None"] / ms["ours"], "x", "at least 10")
     report("  faster than that, polling each millisecond", ms["theirs 0.001"] / ms["ours"], "x")
     report("Celery: a three-day workflow", ms["workflow"], "ms", "under 100")
     report("Celery: a crash proof of five boundaries", ms["proof"], "ms", "under 500")
-
-
-if __name__ == "__main__":
-    main()

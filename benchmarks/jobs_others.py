@@ -1,12 +1,6 @@
 """Jobs on Django's tasks, Dramatiq and RQ, beside a round trip through each one's own worker."""
 
-import os
-import subprocess
-import sys
-import tempfile
-from pathlib import Path
-
-from hermetic.children import Outside
+from workload import figures, report
 
 SETTINGS = """
 SECRET_KEY = "for tests"
@@ -15,9 +9,9 @@ DATABASES = {"default": {"ENGINE": "django.db.backends.postgresql", "NAME": "sho
 TASKS = {"default": {"BACKEND": "django_tasks_db.DatabaseBackend"}}
 """
 TESTS = """
-import statistics, time
 from datetime import UTC, datetime, timedelta
 import hermetic, pytest, requests
+from timing import measure
 
 DAY, OPTIONS = timedelta(days=1), {}
 
@@ -30,15 +24,6 @@ def work(days=0, calls=False):
     if days:
         tomorrow(days - 1)
 
-def report(label, call, rounds):
-    times = []
-    for _ in range(rounds):
-        began = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - began)
-    with open("figures", "a") as file:
-        print(f"  {label}: {statistics.median(times) * 1000:.2f} ms", file=file)
-
 def test_ours(jobs, network):
     network.mock("https://pay.test/x", hermetic.Response(200))
     def days():
@@ -46,13 +31,13 @@ def test_ours(jobs, network):
         assert len(jobs.tick("3d")) == 4
     def proof():
         assert jobs.crash_proof(job, 0, True, **OPTIONS).verdict == "held"
-    report("three days", days, 5)
-    report("a proof of five boundaries", proof, 3)
-    report("enqueue and drain", lambda: jobs.run(job).result, 50)
+    measure("three days", days, 5)
+    measure("a proof of five boundaries", proof, 3)
+    measure("enqueue and drain", lambda: jobs.run(job).result, 50)
 
 @pytest.mark.clock("real")
 def test_theirs():
-    report("enqueue, and start and stop its own worker", round_trip, 10)
+    measure("enqueue, and start and stop its own worker", round_trip, 10)
 """
 DJANGO = """
 from django.core.management import call_command
@@ -112,18 +97,7 @@ LIBRARIES = {
 
 
 def main():
-    for name, (app, tables) in LIBRARIES.items():
-        with tempfile.TemporaryDirectory() as folder:
-            root = Path(folder)
-            (root / "pyproject.toml").write_text(f"[tool.hermetic]\ndeadline = 120\n{tables}")
-            (root / "settings.py").write_text(SETTINGS)
-            (root / "test_it.py").write_text(TESTS + app)
-            command = [sys.executable, "-m", "pytest", "-q", "-phermetic"]
-            variables = Outside(os.environ, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
-            done = subprocess.run(command, cwd=root, env=variables, capture_output=True, text=True)
-            assert done.returncode == 0, done.stdout + done.stderr
-            print(name, (root / "figures").read_text(), sep="\n", end="", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+    for library, (app, tables) in LIBRARIES.items():
+        found = figures(TESTS + app, f"[tool.hermetic]\n{tables}", files={"settings.py": SETTINGS})
+        for name, ms in found.items():
+            report(f"{library}: {name}", ms, "ms")

@@ -1,31 +1,15 @@
 """`subscribe`, beside Starlette's TestClient and Channels' WebsocketCommunicator."""
 
-import json
-import os
-import subprocess
-import sys
-import tempfile
-from pathlib import Path
-
-from workload import report
-
-from hermetic.children import Outside
+from workload import figures, report
 
 # The clients take turns, on the same app and under the same sandbox.
 RACE = """
-import asyncio, json, statistics, sys, time, types
+import asyncio, sys, types
+import timing
 
 def race(cases):
-    figures = {}
     for case, (turns, *clients) in cases.items():
-        times = [[], []]
-        for _ in range(turns):
-            for client, taken in zip(clients, times):
-                began = time.perf_counter()
-                client()
-                taken.append((time.perf_counter() - began) * 1e6)
-        figures[case] = list(map(statistics.median, times))
-    open("figures.json", "w").write(json.dumps(figures))
+        timing.record(case, timing.race(clients, turns))
 
 def echo(send, receive):
     send("a")
@@ -52,7 +36,7 @@ async def view(socket):
 
 app = Starlette(routes=[WebSocketRoute("/echo", view)])
 
-def test_race(subscribe):
+def test_it(subscribe):
     def theirs():
         with client.websocket_connect("/echo") as socket:
             echo(socket.send_text, socket.receive_text)
@@ -100,7 +84,7 @@ async def silence(socket):
     await socket.send_to("hush")
     assert await socket.receive_nothing()
 
-def test_race(subscribe):
+def test_it(subscribe):
     with asyncio.Runner() as runner:
         run = runner.get_loop().run_until_complete
         feed, socket = subscribe.websocket("/echo"), run(connect())
@@ -116,15 +100,8 @@ def test_race(subscribe):
 
 def main():
     for peer, source in APPS.items():
-        with tempfile.TemporaryDirectory() as folder:
-            root = Path(folder)
-            (root / "pyproject.toml").write_text(
-                '[tool.hermetic]\napp = "test_race:app"\ndeadline = 0\n[tool.hermetic.database]\n'
-            )
-            (root / "test_race.py").write_text(RACE + source)
-            command = [sys.executable, "-m", "pytest", "-q", "-p", "hermetic"]
-            variables = Outside(os.environ, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
-            subprocess.run(command, cwd=root, env=variables, check=True, stdout=subprocess.DEVNULL)
-            for case, (ours, theirs) in json.loads((root / "figures.json").read_text()).items():
-                report(f"{case}, through subscribe", ours, "us")
-                report(f"  {peer} over ours", theirs / ours, "x", "at least 2")
+        for case, (ours, theirs) in figures(
+            RACE + source, '[tool.hermetic]\napp = "test_it:app"\n', sql=""
+        ).items():
+            report(f"{case}, through subscribe", ours * 1000, "us")
+            report(f"  {peer} over ours", theirs / ours, "x", "at least 2")

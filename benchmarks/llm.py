@@ -1,14 +1,6 @@
-"""What the `llm` fixture and a scripted call cost, beside respx. In a network namespace."""
+"""What the `llm` fixture and a scripted call cost, beside respx."""
 
-import subprocess
-import sys
-import tempfile
-from pathlib import Path
-
-from network import OFFLINE, run
-from workload import median, report
-
-ROUNDS = 3
+from workload import figures, median, report, rounds
 
 # It runs under hermetic for our figures, and under bare pytest for respx's.
 CALLS = """
@@ -56,24 +48,11 @@ def test_call(request):
 """
 
 
-def measure():
-    with tempfile.TemporaryDirectory() as folder:
-        root = Path(folder)
-        (root / "pyproject.toml").write_text("[tool.hermetic]\n")
-        rounds = [
-            [run(root, CALLS, *ours, OURS="".join(ours)) for ours in (["hermetic.plugin"], [])]
-            for _ in range(ROUNDS)
-        ]
-    for name in rounds[0][0]:
-        ours, peer = (median(figures[side][name] for figures in rounds) for side in (0, 1))
-        report(f"llm: {name}", ours, "ms", "at most 10" * name.startswith("the fixture"))
-        report("  respx, with an answer written by hand", peer, "ms")
-
-
 def main():
-    command = ["unshare", "-rn", sys.executable, OFFLINE, sys.executable, __file__]
-    subprocess.run(command, check=True)
-
-
-if __name__ == "__main__":
-    measure()
+    pairs = [
+        (figures(CALLS, OURS="yes"), figures(CALLS, ours=False, OURS="")) for _ in range(rounds(3))
+    ]
+    for name in pairs[0][0]:
+        ours, peer = (median(pair[side][name] for pair in pairs) for side in (0, 1))
+        report(f"llm: {name}", ours, "ms", "at most 10" * ("call" not in name))
+        report("  respx, with an answer written by hand", peer, "ms")

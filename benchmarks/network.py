@@ -1,33 +1,20 @@
-"""A mocked request beside responses and respx, and what the seal costs. In a network namespace."""
+"""A mocked request beside responses and respx, and what the seal costs."""
 
 import json
-import os
-import subprocess
-import sys
-import tempfile
-from pathlib import Path
 
-from workload import median, per_test, report, timed, write_project
-
-from hermetic.children import Outside
-
-ROUNDS = 5
-OFFLINE = Path(__file__).parents[1] / "scripts" / "offline.py"
+from workload import figures, median, per_test, project, report, rounds, run_pytest, write_project
 
 # It runs under hermetic for our figures, and under bare pytest for the peers'.
 REQUESTS = """
-import contextlib, json, os, statistics, time
-import httpx, requests, responses, respx
+import contextlib, json, os
+import httpx, requests, responses, respx, timing
 
 URL, ANSWER = "https://api.vendor.test/v1/things", {"id": 1, "note": "x" * int(os.environ["SIZE"])}
 
 def cost(send, count):
-    times = []
-    for _ in range(count):
-        started = time.perf_counter()
+    def call():
         assert send(URL, json={"a": 1}).json()["id"] == 1
-        times.append(time.perf_counter() - started)
-    return statistics.median(times) * 1000
+    return timing.race([call], count)[0]
 
 def test_it(request):
     with contextlib.ExitStack() as stack:
@@ -48,8 +35,9 @@ def test_it(request):
 """
 QUERIES = """
 import json, os, statistics, time
-import psycopg
+import psycopg, pytest
 
+@pytest.mark.deadline(60)
 def test_it():
     with psycopg.connect(os.environ["DATABASE_URL"], autocommit=True) as connection:
         times = []
@@ -76,29 +64,18 @@ for name in [name for name in vars(network.Seal) if name.startswith("pytest_")]:
 """
 
 
-def run(root, test, *plugins, **variables):
-    (root / "test_it.py").write_text(test)
-    command = [sys.executable, "-m", "pytest", "-q", *(f"-p{name}" for name in plugins)]
-    variables = Outside(os.environ, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", **variables)
-    subprocess.run(command, cwd=root, env=variables, check=True, stdout=subprocess.DEVNULL)
-    return json.loads((root / "figures").read_text()) if "figures" in test else None
-
-
-def requests(root, size):
-    rounds = [
-        [
-            run(root, REQUESTS, *plugins, OURS="".join(plugins), SIZE=str(size))
-            for plugins in (["hermetic.plugin"], [])
-        ]
-        for _ in range(3)
+def requests(size):
+    pairs = [
+        [figures(REQUESTS, ours=ours, OURS="yes" * ours, SIZE=str(size)) for ours in (True, False)]
+        for _ in range(rounds(3))
     ]
     targets = {
         "requests.Session": "at most 2",
         "httpx.Client": "at most 2",
         "httpx.post": "at most 0.5",
     }
-    for name in rounds[0][0]:
-        ours, peer = (median(figures[side][name] for figures in rounds) for side in (0, 1))
+    for name in pairs[0][0]:
+        ours, peer = (median(pair[side][name] for pair in pairs) for side in (0, 1))
         report(
             f"{name}, an answer of {size:,} bytes",
             ours,
@@ -113,43 +90,31 @@ def requests(root, size):
         )
 
 
-def beside_unsealed(measure, rounds=ROUNDS):
+def beside_unsealed(measure, usual=5):
     pairs = [
-        (measure("hermetic.plugin"), measure("unsealed", "hermetic.plugin")) for _ in range(rounds)
+        (measure("hermetic.plugin"), measure("unsealed", "hermetic.plugin"))
+        for _ in range(rounds(usual))
     ]
     return map(median, zip(*pairs, strict=True))
 
 
 def main():
-    if not os.environ.get("IN_A_NAMESPACE"):
-        command = [
-            "unshare",
-            "--net",
-            sys.executable,
-            OFFLINE,
-            sys.executable,
-            Path(__file__).parent,
-            "network",
-        ]
-        if os.geteuid():
-            command[1:1] = ["--map-current-user", "--keep-caps"]
-        subprocess.run(command, env=os.environ | {"IN_A_NAMESPACE": "1"}, check=True)
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        root = Path(folder)
-        (root / "pyproject.toml").write_text("[tool.hermetic]")
-        (root / "unsealed.py").write_text(UNSEALED)
-        for size in (20, 100_000):
-            requests(root, size)
-        sealed, unsealed = beside_unsealed(
-            lambda *plugins: timed(lambda: run(root, "def test_it(): pass", *plugins)), 11
-        )
+    for size in (20, 100_000):
+        requests(size)
+    files = {"unsealed.py": UNSEALED, "test_it.py": "def test_it(): pass"}
+    with project("[tool.hermetic]", files=files) as root:
+
+        def query(*plugins):
+            run_pytest(root, plugins)
+            return json.loads((root / "figures").read_text())
+
+        sealed, unsealed = beside_unsealed(lambda *plugins: run_pytest(root, plugins), 11)
         report("the seal, added to start-up", sealed - unsealed, "ms", "at most 50")
         sealed, unsealed = beside_unsealed(lambda *plugins: per_test(root, "", EMPTY, plugins))
         report("the seal, added to a test", sealed - unsealed, "ms", "at most 0.1")
         (root / "conftest.py").unlink()
         write_project(root, "")
-        sealed, unsealed = beside_unsealed(lambda *plugins: run(root, QUERIES, *plugins), 7)
-        report(
-            "the seal, added to a Postgres query", (sealed / unsealed - 1) * 100, "%", "at most 5"
-        )
+        (root / "test_it.py").write_text(QUERIES)
+        sealed, unsealed = beside_unsealed(query, 7)
+        added = (sealed / unsealed - 1) * 100
+        report("the seal, added to a Postgres query", added, "%", "at most 5")

@@ -1,14 +1,11 @@
 """Two workers beside one, and whether a very long suite slows or grows as it goes."""
 
 import json
-import os
-import subprocess
-import sys
 import tempfile
 from itertools import pairwise
 from pathlib import Path
 
-from workload import SEED, median, report, schema, timed, write_project
+from workload import SEED, median, report, run_pytest, schema, write_project
 
 _COMPUTES = """
 import pytest
@@ -54,11 +51,8 @@ def write_suite(root, counts, work):
         (root / f"test_{number}.py").write_text(_COMPUTES.format(count=count, work=work))
 
 
-def run(root, *arguments, plugins=("-phermetic.plugin", "-pxdist.plugin")):
-    command = [sys.executable, "-m", "pytest", "-q", *plugins]
-    alone = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    options = {"cwd": root, "env": alone, "check": True, "capture_output": True}
-    return timed(lambda: subprocess.run([*command, *arguments], **options)) / 1000
+def run(root, *arguments, plugins=("hermetic", "xdist")):
+    return run_pytest(root, plugins, *arguments) / 1000
 
 
 def two_workers():

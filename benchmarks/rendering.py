@@ -1,19 +1,12 @@
 """A page's title, elements and text through `render`, beside Django's Client and BeautifulSoup."""
 
-import json
-import os
-import subprocess
-import sys
-import tempfile
-from pathlib import Path
-
-from workload import report
-
-from hermetic.children import Outside
+from workload import figures, report
 
 # They take turns, on the same app and under the same sandbox. Django's Client records templates and
 # contexts only in its test environment, which is left out, to its advantage.
 RACE = """
+from functools import partial
+import timing
 import json, statistics, time
 from bs4 import BeautifulSoup
 from django.conf import settings
@@ -39,7 +32,7 @@ def view(request, rows):
 
 urlpatterns = [path("<int:rows>", view)]
 
-def test_race(render):
+def test_it(render):
     client = Client()
 
     def ours(url):
@@ -53,35 +46,18 @@ def test_race(render):
             return page.title.text, len(page.select("tr.order a")), "Order 4 paid" in text
         return theirs
 
-    figures = {}
+    def check(read):
+        assert read(f"/{rows}") == ("Orders", rows, True)
+
     for rows, turns in ((5, 200), (1000, 9)):
-        times = {read: [] for read in (ours, soup("html.parser"), soup("lxml"))}
-        for _ in range(turns):
-            for read, taken in times.items():
-                began = time.process_time()
-                assert read(f"/{rows}") == ("Orders", rows, True)
-                taken.append((time.process_time() - began) * 1e3)
-        figures[rows] = [statistics.median(taken) for taken in times.values()]
-    open("figures.json", "w").write(json.dumps(figures))
+        checks = [partial(check, read) for read in (ours, soup("html.parser"), soup("lxml"))]
+        timing.record(rows, timing.race(checks, turns, time.process_time))
 """
 
 
 def main():
-    with tempfile.TemporaryDirectory() as folder:
-        root = Path(folder)
-        (root / "pyproject.toml").write_text(
-            '[tool.hermetic]\napp = "test_race:app"\ndeadline = 0\n'
-        )
-        (root / "test_race.py").write_text(RACE)
-        command = [sys.executable, "-m", "pytest", "-q", "-p", "hermetic"]
-        variables = Outside(os.environ, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
-        subprocess.run(command, cwd=root, env=variables, check=True, stdout=subprocess.DEVNULL)
-        for rows, (ours, *theirs) in json.loads((root / "figures.json").read_text()).items():
-            report(f"a page of {rows} rows through render", ours, "ms")
-            for parser, taken in zip(("html.parser", "lxml"), theirs, strict=True):
-                report(
-                    f"  Client and BeautifulSoup on {parser} over ours",
-                    taken / ours,
-                    "x",
-                    "at least 2",
-                )
+    for rows, (ours, *theirs) in figures(RACE, '[tool.hermetic]\napp = "test_it:app"\n').items():
+        report(f"a page of {rows} rows through render", ours, "ms")
+        for parser, taken in zip(("html.parser", "lxml"), theirs, strict=True):
+            name = f"  Client and BeautifulSoup on {parser} over ours"
+            report(name, taken / ours, "x", "at least 2")

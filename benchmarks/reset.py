@@ -1,7 +1,8 @@
 """The cost of one reset, beside TRUNCATE-and-refill and a clone on the same server."""
 
 import psycopg
-from workload import SEED, median, plain_database, report, sandbox, schema, timed, twelve_rows
+from timing import timed
+from workload import SEED, median, plain_database, report, sandbox, schema, twelve_rows
 
 from hermetic.scope import Scope
 

@@ -9,11 +9,11 @@ import tempfile
 import time
 from pathlib import Path
 
-from workload import median, report
+from workload import median, report, rounds
 
 from hermetic.children import Outside
 
-COMPONENTS, STATES, RUNS = 5, 4, 3
+COMPONENTS, STATES, RUNS = 5, 4, rounds(3)
 FILES = {
     "pyproject.toml": """
 [tool.pytest.ini_options]

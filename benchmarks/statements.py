@@ -1,15 +1,6 @@
 """What the observer adds to a statement, on each driver and ORM."""
 
-import json
-import os
-import subprocess
-import sys
-import tempfile
-from pathlib import Path
-
-from workload import report, write_project
-
-from hermetic.children import Outside
+from workload import figures, report
 
 # Short bursts take turns in one process, since two processes differ by more than the observer costs.
 # "Off" is after a test has listened: before that, no driver is touched. "On" includes the verdict.
@@ -97,7 +88,6 @@ async def measure():
 
 import pytest
 
-@pytest.mark.deadline(600)
 def test_it():
     with open("figures", "w") as file:
         json.dump(asyncio.run(measure()), file)
@@ -105,19 +95,8 @@ def test_it():
 
 
 def main():
-    with tempfile.TemporaryDirectory() as folder:
-        root = Path(folder)
-        write_project(
-            root, "create table t (id int primary key, name text); insert into t values (1);"
-        )
-        (root / "test_it.py").write_text(TEST)
-        command = [sys.executable, "-m", "pytest", "-q", "-phermetic.plugin"]
-        variables = Outside(
-            os.environ, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", DJANGO_ALLOW_ASYNC_UNSAFE="1"
-        )
-        done = subprocess.run(command, cwd=root, env=variables, capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout + done.stderr
-        for name, (base, on, off) in json.loads((root / "figures").read_text()).items():
-            report(f"{name}, one row by its key", base, "us")
-            report("  the observer, on", on, "%", "at most 10")
-            report("  the observer, off", off, "%", "at most 2")
+    sql = "create table t (id int primary key, name text); insert into t values (1);"
+    for name, (base, on, off) in figures(TEST, sql=sql, DJANGO_ALLOW_ASYNC_UNSAFE="1").items():
+        report(f"{name}, one row by its key", base, "us")
+        report("  the observer, on", on, "%", "at most 10")
+        report("  the observer, off", off, "%", "at most 2")

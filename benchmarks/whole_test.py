@@ -4,9 +4,19 @@ import os
 import tempfile
 from pathlib import Path
 
-from workload import SEED, median, per_test, plain_database, report, sandbox, schema, write_project
+from workload import (
+    SEED,
+    median,
+    per_test,
+    plain_database,
+    report,
+    rounds,
+    sandbox,
+    schema,
+    write_project,
+)
 
-ROUNDS = 5
+ROUNDS = rounds(5)
 
 TEST = """
 import os
@@ -74,14 +84,14 @@ def main():
             opened.databases["db"].sql("drop database if exists plain")
             plain_database("plain", sql)
             for workload in ("twelve_rows", "one_row"):
-                rounds = [
+                taken = [
                     (
                         run("hermetic", HERMETIC, 1000, workload, sql),
                         run("rollback", ROLLBACK, 1000, workload, sql),
                     )
                     for _ in range(ROUNDS)
                 ]
-                ours, rollback = map(median, zip(*rounds, strict=True))
+                ours, rollback = map(median, zip(*taken, strict=True))
                 cloning = run("postgresql", PYTEST_POSTGRESQL, 40, workload, sql)
                 report(
                     f"a committing test, {workload.replace('_', ' ')}, {tables} tables", ours, "ms"

@@ -1,5 +1,6 @@
 """The schema, the test and the helpers that the benchmarks share."""
 
+import json
 import os
 import statistics
 import subprocess
@@ -33,15 +34,58 @@ def pytest_sessionfinish():
 """
 
 
+def rounds(usual):
+    """`python benchmarks --quick` sets this variable to 1."""
+    return int(os.environ.get("ROUNDS", usual))
+
+
+def run_pytest(root, plugins, *arguments, variables=os.environ):
+    """Run it with only these plugins, and return the milliseconds that it took."""
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-qx",
+        *(f"-p{name}" for name in plugins),
+        *arguments,
+    ]
+    variables = Outside(variables, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
+    started = time.perf_counter()
+    done = subprocess.run(command, cwd=root, env=variables, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return (time.perf_counter() - started) * 1000
+
+
 def per_test(root, conftest, test, plugins, variables=os.environ):
     """Milliseconds that each test takes under pytest with only these plugins."""
     (root / "conftest.py").write_text(_TIMER + conftest)
     (root / "test_it.py").write_text(test)
-    command = [sys.executable, "-m", "pytest", "-q", *(f"-p{name}" for name in plugins)]
-    variables = Outside(variables, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
-    done = subprocess.run(command, cwd=root, env=variables, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
+    run_pytest(root, plugins, variables=variables)
     return float((root / "ms").read_text())
+
+
+@contextmanager
+def project(settings, *, sql=None, files=()):
+    """A folder with these files. With `sql` the settings also name a database, with that schema."""
+    with tempfile.TemporaryDirectory() as folder:
+        root = Path(folder)
+        if sql is not None:
+            write_project(root, sql)
+            settings += (root / "pyproject.toml").read_text()
+        for name, content in {"pyproject.toml": settings, **dict(files)}.items():
+            (root / name).parent.mkdir(exist_ok=True)
+            (root / name).write_text(content)
+        yield root
+
+
+def figures(test, settings="[tool.hermetic]\n", *, sql=None, files=(), ours=True, **variables):
+    """What these tests give to `timing.record`. They repeat their work, and so have no deadline."""
+    timing = Path(__file__).with_name("timing.py").read_text()
+    files = {"timing.py": timing, "test_it.py": test, **dict(files)}
+    settings = settings.replace("[tool.hermetic]\n", "[tool.hermetic]\ndeadline = 0\n")
+    with project(settings, sql=sql, files=files) as root:
+        run_pytest(root, ["hermetic"] * ours, "test_it.py", variables=os.environ | variables)
+        return json.loads((root / "figures").read_text())
 
 
 def schema(tables):
@@ -85,11 +129,9 @@ def write_project(root, sql):
 
 @contextmanager
 def sandbox(sql):
-    with tempfile.TemporaryDirectory() as folder:
-        write_project(Path(folder), sql)
-        with closing(Sandbox(config.load(Path(folder)))) as opened:
-            opened.open()
-            yield opened
+    with project("", sql=sql) as root, closing(Sandbox(config.load(root))) as opened:
+        opened.open()
+        yield opened
 
 
 def plain_database(name, sql):
@@ -98,12 +140,6 @@ def plain_database(name, sql):
         connection.execute(f"create database {name}")
     with psycopg.connect(dbname=name) as connection:
         connection.execute(sql)
-
-
-def timed(action):
-    started = time.perf_counter()
-    action()
-    return (time.perf_counter() - started) * 1000
 
 
 def report(name, figure, unit, target=""):
