@@ -179,7 +179,8 @@ class Soak:
 def judge(ended, killed):
     if ended.status == 0 or re.search(r"PASSED \S*must_fail|must_fail PASSED", ended.output):
         yield "a false green"
-    unborn = "execnet/gateway_bootstrap.py" in ended.output  # xdist's own, before any hook of ours.
+    # execnet leaves such a worker's pipes open, which pytest reports with a traceback.
+    unborn = "X_WORKER_DIED: a worker died as it started" in ended.output
     if not unborn and re.search(r'INTERNALERROR|File ".*/hermetic/.*", line', ended.output):
         yield "a traceback"
     if not killed and f"1 failed, {victims.TESTS - 1} passed in" not in ended.output:

@@ -32,6 +32,12 @@ def test_a_duration_of_a_million_spaces():
         instants.duration(f"3{' ' * 10**6}d")
 
 
+def test_a_recorded_stream_with_a_million_open_braces():
+    line = "{" * 10**6
+    scrubbed = parsers.SCRUBBER.text(f'{line}\ndata: {{"token": "t"}}', "text/event-stream")
+    assert scrubbed == f'{line}\ndata: {{"token": "***"}}'
+
+
 def test_a_script_at_no_address_cannot_be_had():
     page = Document('<base href="//[base"><script src="//[host]/a.js"></script>')
     found = scripts.sizes(page, "http://app.test/", lambda _: b"read")

@@ -96,3 +96,31 @@ def test_playwright_leaves_nothing_even_if_its_driver_is_killed(project):
     for pid in (project.root / "stuck").read_text().split():
         with suppress(psutil.NoSuchProcess):
             assert psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
+
+
+def test_a_worker_that_dies_as_it_starts(project):
+    project.configure("[tool.hermetic]")
+    run = project.pytest("-d", "--tx", "popen//python=false", "-W", "ignore::ResourceWarning")
+    run.refused("X_WORKER_DIED")
+
+
+@pytest.mark.in_full
+def test_a_stuck_browser_does_not_hold_up_the_report(project):
+    project.configure("[tool.hermetic]")
+    project.write(
+        "test_it.py",
+        """
+        import psutil
+
+        def test_sticks(page):
+            [driver] = [p for p in psutil.Process().children() if "run-driver" in p.cmdline()]
+            for process in driver.children(recursive=True):
+                process.suspend()
+            assert False
+
+        def test_next(page):
+            pass
+        """,
+    )
+    run = project.pytest(HERMETIC_TEST_PACE="1").expect(passed=1, failed=1)
+    assert "X_BROWSER_CRASHED" in run.output

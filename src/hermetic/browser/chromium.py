@@ -4,8 +4,8 @@ import os
 import re
 import shutil
 import threading
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
@@ -236,6 +236,20 @@ class Chromium:
     def _stop(self) -> None:
         """A browser that is stuck does not notice that its driver has died."""
         _stop(self.playwright)
+        self._kill()
+
+    @contextmanager
+    def killed_after(self, seconds: float) -> Iterator[None]:
+        """For calls outside a test's deadline, most of which Playwright does not time."""
+        from hermetic.browser import turns
+
+        timer = turns.after(self.playwright, seconds, self._kill)
+        try:
+            yield
+        finally:
+            timer.cancel()
+
+    def _kill(self) -> None:
         for leader in self._launched:
             if leader.is_running():
                 trees.end_group(leader.pid)

@@ -26,6 +26,7 @@ _ESCAPED = {b"n": b"\n", b"r": b"\r", b"t": b"\t", b"b": b"\b", b"f": b"\f"}
 _LAYERS = 3
 _NO_CREDENTIAL = re.compile(r"(page|next|continuation|cursor)_?token$|_(endpoint|supported)$", re.I)
 _ELEMENT = re.compile(r"<([\w:.-]{1,80})>([^<]+)(?=</\1>)")
+_OBJECT = re.compile(r"^([^{\n]*+)(\{.*\})", re.M)
 _LINE_BREAK = re.compile(rb"[\r\n]")
 _LARGEST_UNPACKED = 256 << 20
 
@@ -69,7 +70,7 @@ class Scrubber:
         if "x-www-form-urlencoded" in kind:
             return self._hook("&".join(map(redact.query_pair, content.split("&"))))
         if "event-stream" in kind or "ndjson" in kind or "jsonl" in kind:
-            return re.sub(r"\{.*\}", lambda found: self.text(found[0], ""), content)
+            return _OBJECT.sub(lambda found: found[1] + self.text(found[2], ""), content)
         if "xml" in kind:
             content = _ELEMENT.sub(lambda tag: f"<{tag[1]}>{self._masked(tag[1], tag[2])}", content)
         return self._hook(content)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 VISIT = pytest.StashKey["Visit"]()
 _BROWSER, _OPTIONS = "_hermetic_browser", "browser_context_args"
+_FOR_EVIDENCE = 20  # Seconds.
 _THEIRS, _THEIRS_ASYNC = page.THEIRS, "playwright-asyncio"
 
 
@@ -124,9 +125,12 @@ class _Reports:
         report = yield
         if report.failed and (visit := item.stash.get(VISIT, None)):
             from hermetic.browser import evidence
+            from hermetic.parallel import pace
 
-            if crash := visit.crash():
-                results.fail_with(report, [crash])
-            if lines := evidence.leave(visit, item.nodeid, item.config.invocation_params.dir):
+            with visit.chromium.killed_after(_FOR_EVIDENCE * pace.factor()):
+                if crash := visit.crash():
+                    results.fail_with(report, [crash])
+                lines = evidence.leave(visit, item.nodeid, item.config.invocation_params.dir)
+            if lines:
                 report.sections.append(("hermetic: the browser", "\n".join(lines)))
         return report

@@ -1,6 +1,7 @@
 """The plugins that run and report tests, with or without a sandbox."""
 
 import os
+import traceback
 from argparse import Namespace
 from collections.abc import Generator
 from contextlib import suppress
@@ -50,9 +51,18 @@ class Roles:
             require_a_worker(config.option)
         return (yield)
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_sessionstart(self, session: pytest.Session) -> None:
-        config = session.config
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_sessionstart(self, session: pytest.Session) -> Generator[None]:
+        self._take_role(session.config)
+        try:
+            return (yield)
+        except (EOFError, BrokenPipeError):
+            if "execnet" not in traceback.format_exc():
+                raise
+            error = HermeticError("X_WORKER_DIED", "a worker died as it started", "pytest -n0")
+            raise pytest.UsageError(str(error)) from None
+
+    def _take_role(self, config: pytest.Config) -> None:
         register = config.pluginmanager.register
         if given := getattr(config, "workerinput", None):
             if "hermetic_channel" in given:
