@@ -36,6 +36,10 @@ def test_the_examples_pass(project, page):
     run = project.run(in_the_world(project.root.with_name("arrivals.log"), command))
     assert run.status == 0, run.output
     assert int(re.search(r"(\d+) passed", run.stdout)[1]) >= tests > 0
+    for block in blocks(page, "console") if page.name == "README.md" else ():
+        # The server's version, and whether its template is built, go by the machine.
+        shown = [line.split("  ")[0] for line in block.splitlines()[1:] if "Postgres" not in line]
+        assert [line for line in shown if line not in run.stdout] == []
 
 
 @pages_with("toml")
@@ -58,9 +62,10 @@ def test_links_lead_to_a_file_and_a_heading():
                 ]
 
 
-def test_the_page_of_error_codes_is_up_to_date():
-    script = runpy.run_path(str(ROOT / "scripts/errors_page.py"))
-    assert script["PAGE"].read_text() == script["page"](), "run scripts/errors_page.py"
+@pytest.mark.parametrize("name", ["errors_page.py", "chart.py"])
+def test_what_is_generated_is_up_to_date(name):
+    script = runpy.run_path(str(ROOT / "scripts" / name))
+    assert script["PAGE"].read_text() == script["page"](), f"run scripts/{name}"
 
 
 def test_the_internals_name_files_that_exist():
