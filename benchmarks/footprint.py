@@ -67,7 +67,7 @@ def start_up(tables):
         runs = [
             python("-m", "pytest", "-q", root=bare),
             python("-m", "pytest", "-q", "-phermetic", root=ours),
-            python("-m", "hermetic", "test", "--", "-q", "-phermetic", root=ours),
+            python("-m", "hermetic", "test", "--", "-q", "-phermetic", "-pno:xdist", root=ours),
         ]
         plain, warm, command = race(runs, 2 + 3 * rounds(5))
     report(f"a warm one-test run, {tables} tables", warm, "ms")

@@ -90,10 +90,9 @@ def requests(size):
         )
 
 
-def beside_unsealed(measure, usual=5):
+def beside_unsealed(measure, turns):
     pairs = [
-        (measure("hermetic.plugin"), measure("unsealed", "hermetic.plugin"))
-        for _ in range(rounds(usual))
+        (measure("hermetic.plugin"), measure("unsealed", "hermetic.plugin")) for _ in range(turns)
     ]
     return map(median, zip(*pairs, strict=True))
 
@@ -110,11 +109,13 @@ def main():
 
         sealed, unsealed = beside_unsealed(lambda *plugins: run_pytest(root, plugins), 11)
         report("the seal, added to start-up", sealed - unsealed, "ms", "at most 50")
-        sealed, unsealed = beside_unsealed(lambda *plugins: per_test(root, "", EMPTY, plugins))
+        sealed, unsealed = beside_unsealed(
+            lambda *plugins: per_test(root, "", EMPTY, plugins), rounds(5)
+        )
         report("the seal, added to a test", sealed - unsealed, "ms", "at most 0.1")
         (root / "conftest.py").unlink()
         write_project(root, "")
         (root / "test_it.py").write_text(QUERIES)
-        sealed, unsealed = beside_unsealed(query, 7)
+        sealed, unsealed = beside_unsealed(query, rounds(7))
         added = (sealed / unsealed - 1) * 100
         report("the seal, added to a Postgres query", added, "%", "at most 5")
