@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from hermetic import instants
-from hermetic.errors import HermeticError, nearest
+from hermetic.errors import HermeticError, nearest, unparsed
 from hermetic.tables import OBJECT, Table
 
 PRIMARY = "db"
@@ -110,7 +110,8 @@ def read_pyproject(path: Path) -> dict[str, Any]:
     except OSError as error:
         problem, fix = f"cannot be read: {error.strerror}", "check its permissions"
     except (ValueError, RecursionError) as error:
-        problem, fix = f"is not valid TOML: {error}", "correct it there, and save it as UTF-8"
+        problem = f"is not valid TOML: {unparsed(path, error)}"
+        fix = "correct it there, and save it as UTF-8"
     raise HermeticError("X_CONFIG_INVALID", f"{path.name} {problem}", fix, at=str(path))
 
 

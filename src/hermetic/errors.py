@@ -1,8 +1,10 @@
 """The one error type, with a stable code, a cause and a fix."""
 
+import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
+from os import PathLike
 
 from hermetic import callsite, redact
 
@@ -68,6 +70,18 @@ def blaming(code: str, what: str, fix: str) -> Iterator[None]:
     except Exception as error:
         cause = f"{what} {type(error).__name__}: {message(error)}"
         raise HermeticError(code, cause, fix, at=callsite.raising_line(error)) from None
+
+
+def unparsed(path: PathLike[str], why: object) -> str:
+    """Why a committed file did not parse: what git has done to it, or else what the parser said."""
+    with suppress(OSError), open(path, "rb") as file:  # noqa: PTH123 (a cost to every child)
+        start = file.read(1 << 24)
+        if start.startswith(b"version https://git-lfs"):
+            return "it is a Git LFS pointer, which `git lfs pull` replaces"
+        if marker := re.search(rb"^<{7} ", start, re.M):
+            line = start.count(b"\n", 0, marker.start()) + 1
+            return f"it has a merge conflict at line {line}"
+    return str(why)
 
 
 def tail(output: str, lines: int = 60) -> str:

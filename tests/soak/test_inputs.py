@@ -6,10 +6,13 @@ import random
 import pytest
 from soak import parsers
 
-from hermetic import instants
+from hermetic import config, instants
 from hermetic.api import documents
+from hermetic.components import states
 from hermetic.errors import HermeticError
+from hermetic.evals import baselines
 from hermetic.exercise import baseline
+from hermetic.network import recordings
 from hermetic.rendering import scripts
 from hermetic.rendering.document import Document
 from hermetic.verify import catalogs, committed
@@ -25,6 +28,29 @@ def test_no_text_crashes_a_parser(parser):
         parser(sample)
     for _ in range(TEXTS):
         parsers.feed(parser, parsers.spoiled(draw, samples))
+
+
+@pytest.mark.parametrize(
+    ("name", "read"),
+    [
+        ("pyproject.toml", config.read_pyproject),
+        ("openapi.yaml", documents.read),
+        (baseline.FILE, lambda path: baseline.read(path.parent)),
+        ("scores.json", baselines.load),
+        ("cassette.json", lambda path: recordings.load(path, "")),
+        ("card.states.toml", states._parse),
+    ],
+)
+def test_a_merge_conflict_is_named(tmp_path, name, read):
+    (path := tmp_path / name).write_text("\n<<<<<<< HEAD\na: 1\n=======\na: 2\n>>>>>>> other\n")
+    with pytest.raises(HermeticError, match="merge conflict at line 2"):
+        read(path)
+
+
+def test_a_pointer_to_large_file_storage_is_named(tmp_path):
+    (path := tmp_path / "a.json").write_text("version https://git-lfs.test/spec/v1\nsize 9\n")
+    with pytest.raises(HermeticError, match="git lfs pull"):
+        recordings.load(path, "")
 
 
 def test_a_duration_of_a_million_spaces():

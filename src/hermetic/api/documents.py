@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from hermetic.errors import HermeticError
+from hermetic.errors import HermeticError, unparsed
 
 LARGEST, MOST_VALUES, DEEPEST = 32 * 2**20, 1_000_000, 100
 _YAML = "tag:yaml.org,2002:"
@@ -40,7 +40,9 @@ def read(path: Path) -> dict[str, Any]:
     except RecursionError:
         raise _too_deep() from None
     except ValueError as error:
-        raise invalid(f"cannot be parsed: {error}", "correct it there", str(path)) from None
+        raise invalid(
+            f"cannot be parsed: {unparsed(path, error)}", "correct it there", str(path)
+        ) from None
 
 
 def checked(document: Any) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from zoneinfo import available_timezones
 from hermetic import instants
 from hermetic.components import stubs
 from hermetic.components.stubs import Stub
-from hermetic.errors import HermeticError, nearest
+from hermetic.errors import HermeticError, nearest, unparsed
 from hermetic.tables import DEEPEST, Table, parse
 
 VERSION = 1
@@ -98,7 +98,7 @@ def _parse(path: Path) -> dict[str, Any]:
     except OSError as error:
         problem, fix = f"cannot be read: {error.strerror}", "check its permissions"
     except ValueError as error:
-        problem = f"is not valid TOML: {error}"
+        problem = f"is not valid TOML: {unparsed(path, error)}"
     raise HermeticError(_INVALID, f"{path.name} {problem}", fix, at=str(path))
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from hermetic import cache
-from hermetic.errors import HermeticError
+from hermetic.errors import HermeticError, unparsed
 from hermetic.network import recordings
 
 FORMAT = 1
@@ -48,7 +48,7 @@ def load(path: Path) -> Baseline | None:
         why = f"{error} is missing" if isinstance(error, KeyError) else error
         fix = "restore it from version control, or delete it and run with HERMETIC_EVAL=accept"
         raise HermeticError(
-            _CODE, f"this baseline cannot be read: {why}", fix, at=str(path)
+            _CODE, f"this baseline cannot be read: {unparsed(path, why)}", fix, at=str(path)
         ) from None
     return baseline
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hermetic import outputs, tables
-from hermetic.errors import HermeticError
+from hermetic.errors import HermeticError, unparsed
 from hermetic.exercise.results import WHOLE_APP, Finding, Pass
 
 FILE = "exercise-baseline.toml"
@@ -38,7 +38,9 @@ def read(root: Path) -> Entries:
     except UnicodeError:
         raise _invalid("is not UTF-8", "save it as UTF-8") from None
     except (OSError, ValueError, RecursionError) as error:
-        raise _invalid(f"cannot be read as TOML: {error}", "correct it there") from None
+        raise _invalid(
+            f"cannot be read as TOML: {unparsed(path, error)}", "correct it there"
+        ) from None
     version = document.pop("version", None)
     if type(version) is not int or version != VERSION:
         fix = (

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from hermetic import cache, instants, saving
-from hermetic.errors import HermeticError
+from hermetic.errors import HermeticError, unparsed
 from hermetic.network.messages import Response
 
 FORMAT = 1
@@ -104,7 +104,10 @@ def load(path: Path, record_it: str) -> Recording:
         )
         fix = f"restore it from version control, or record it again: {record_it}"
         raise HermeticError(
-            "X_CASSETTE_INVALID", f"this cassette cannot be read: {why}", fix, at=str(path)
+            "X_CASSETTE_INVALID",
+            f"this cassette cannot be read: {unparsed(path, why)}",
+            fix,
+            at=str(path),
         ) from None
     return recording
 
