@@ -120,5 +120,8 @@ def test_a_project_that_turns_xdist_off_runs_in_one_process(project):
     )
     project.write("pyproject.toml", settings)
     project.write("test_suite.py", SUITE)
-    assert "one process (-p no:xdist was given)" in project.hermetic("test").expect(passed=3).stdout
+    assert (
+        "one process (pytest-xdist is turned off)"
+        in project.hermetic("test").expect(passed=3).stdout
+    )
     project.hermetic("test", "--workers", "2").refused("X_CONFIG_INVALID")

@@ -99,15 +99,24 @@ def test_the_width_follows_the_work_and_the_budget(tmp_path, monkeypatch):
     assert chosen("a/test_0.py::one", "a/test_0.py::two") == (1, "one file is selected")
     for option in ("--pdb", "--keep-db", "--hermetic-replay", "-xsv", "--lf"):
         assert chosen(option) == (1, f"{option} was given")
-    for standing in ("--pdb", "-p no:xdist"):
+    for standing, why in (("--pdb", "was given"), ("-p no:xdist", "is turned off")):
         (tmp_path / "pytest.ini").write_text(f"[pytest]\naddopts = {standing}")
-        assert chosen() == (1, f"{standing} was given")
+        assert chosen()[0] == 1
+        assert chosen()[1].endswith(why)
     (tmp_path / "pytest.ini").unlink()
     record(names, 4 * GIB)
     assert chosen() == (3, "16 GiB of memory at 5 GiB a worker, for 120.0 s of tests")
     monkeypatch.setenv("TEST_DATABASE_URL", "postgresql://db.test/postgres")
     assert chosen() == chosen(kind="live") == (1, "live tests take turns on an external server")
     assert chosen(kind="unit")[0] == chosen("a")[0] == 3
+
+
+def test_xdist_is_not_there_unless_it_is_found_or_named(tmp_path, monkeypatch):
+    project = Config(tmp_path)
+    monkeypatch.delenv("PYTEST_ADDOPTS", raising=False)
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    assert width.lacks_xdist(project)
+    assert not width.lacks_xdist(project, ["-p", "xdist"])
 
 
 def test_leases_share_cores_and_memory(monkeypatch):

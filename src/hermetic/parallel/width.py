@@ -51,7 +51,13 @@ def capacity(budget: Budget, size: int) -> int:
 
 def lacks_xdist(config: Config, arguments: Sequence[str] = ()) -> bool:
     """Whether pytest is told not to load it, and so knows no -n."""
-    return not {"no:xdist", "-pno:xdist"}.isdisjoint([*_standing(config), *arguments])
+    given = {word.removeprefix("-p") for word in [*_standing(config), *arguments]}
+    named = not given.isdisjoint(("xdist", "xdist.plugin"))
+    named |= "xdist" in os.environ.get("PYTEST_PLUGINS", "")
+    unfound = (
+        os.environ.get("PYTEST_DISABLE_PLUGIN_AUTOLOAD") or "--disable-plugin-autoload" in given
+    )
+    return "no:xdist" in given or bool(unfound and not named)
 
 
 def _standing(config: Config) -> list[str]:
@@ -84,7 +90,7 @@ def _reason_for_one(
     config: Config, kind: str | None, arguments: list[str], paths: Sequence[Path]
 ) -> str | None:
     if lacks_xdist(config, arguments):
-        return "-p no:xdist was given"
+        return "pytest-xdist is turned off"
     for word in (*_standing(config), *arguments):
         if (name := word.partition("=")[0]) in _NEED_ONE_PROCESS:
             return f"{name} was given"
