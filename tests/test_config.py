@@ -139,8 +139,7 @@ def test_without_the_table_the_plugin_does_nothing(project, toml):
             with pytest.raises(pytest.FixtureLookupError):
                 request.getfixturevalue("db")
             loaded = {name for name in sys.modules if name.startswith(("hermetic", "pg8000"))}
-            cheap = {"plugin", "callsite", "config", "errors", "instants", "redact", "tables"}
-            assert loaded <= {"hermetic", *(f"hermetic.{name}" for name in cheap)}
+            assert loaded == {"hermetic", "hermetic.plugin"}
         """,
     )
     project.autoload()

@@ -1,5 +1,9 @@
-"""The pytest entry point. In a project without [tool.hermetic] it adds options and nothing else."""
+"""The pytest entry point. In a project without [tool.hermetic] it adds options and nothing else.
 
+PYTEST_DONT_REWRITE
+"""
+
+import re
 import sys
 from collections.abc import Generator, Sequence
 from importlib.machinery import ModuleSpec, PathFinder
@@ -10,6 +14,8 @@ import pytest
 
 STARTED = perf_counter() - process_time()
 """About when this process began, since so far it has only imported."""
+# In a table's header or as a key, and not merely as a requirement.
+_MENTION = rb"""(?mi)^[^\w\n\[]*\[.*hermetic|hermetic["']?\s*(\.|=[^=])"""
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -65,7 +71,7 @@ def _uses_hermetic(config: pytest.Config) -> bool:
                 content = (folder / "pyproject.toml").read_bytes()
             except OSError:
                 continue
-            if b"hermetic" in content.replace(b"\0", b"").lower() and _has_table(folder):
+            if re.search(_MENTION, content.replace(b"\0", b"")) and _has_table(folder):
                 return True
             break
     return False

@@ -10,6 +10,7 @@ from typing import IO, Any
 
 from hermetic import patching
 from hermetic.postgres.address import Address
+from hermetic.system import real
 
 with patching.put_off("scramp"):  # Half of pg8000's import, and private servers do not use SCRAM.
     import pg8000.converters
@@ -57,6 +58,15 @@ class Rejected(Exception):
 
 class _Client(pg8000.native.Connection):  # type: ignore[misc]
     hermetic_own = True  # The guard against foreign databases lets these through.
+
+    def close(self) -> None:
+        """pg8000 leaves its file on the socket open, and an error's traceback can keep that alive."""
+        held = self._usock
+        try:
+            super().close()
+        finally:
+            if held and (descriptor := held.detach()) >= 0:
+                real.close(descriptor)
 
 
 class Connection:
