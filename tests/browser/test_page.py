@@ -94,7 +94,7 @@ def test_nothing_outlives_a_killed_run(project):
     command = project.pytest_command(*notes(project), "-s", "test_waits.py")
     options = {"cwd": project.root, "env": project.environment, "stdout": subprocess.PIPE}
     with subprocess.Popen(command, **options) as run:
-        assert any(b"open" in line for line in run.stdout)
+        assert any(line.endswith(b"open\n") for line in run.stdout)
         family = psutil.Process(run.pid).children(recursive=True)
         assert any("chrom" in each.name().lower() for each in family)
         os.kill(run.pid, signal.SIGKILL)

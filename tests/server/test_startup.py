@@ -65,7 +65,6 @@ def test_each_worker_has_a_server_and_the_controller_only_if_it_connects(notes, 
     assert servers_of("-n2", passed=4) == ["gw0", "gw1", "main"]
 
 
-@pytest.mark.in_full
 def test_commands_that_run_no_test_start_no_server(notes, servers_of):
     for option in ("--help", "--collect-only", "--fixtures", "--fixtures-per-test", "--setup-plan"):
         assert servers_of(option) == [], option

@@ -75,9 +75,9 @@ class DatabaseReports:
             return
         from hermetic.database import policies
 
-        for name, host in self._sandbox.hosts.items():
+        for name, database in self._sandbox.databases.items():  # None is open in a dry run.
             with suppress(HermeticError):  # A lost server has failed a test already.
-                found = policies.exemptions(self._sandbox.databases[name], host.database.table)
+                found = policies.exemptions(database, self._sandbox.hosts[name].database.table)
                 self._exemptions += map(str, found)
         getattr(session.config, "workeroutput", {})[_EXEMPTIONS] = self._exemptions
 
