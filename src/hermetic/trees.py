@@ -1,6 +1,7 @@
 """End a process together with all that it started."""
 
 import os
+import select
 import signal
 import sys
 import time
@@ -37,7 +38,7 @@ def end(leader: int) -> None:
                     elif process not in known:
                         process.terminate()
             known.update(alive)
-            time.sleep(0.02)
+            select.select([], [], [], 0.02)  # A sleep would move the frozen clock.
         root.kill()
 
 

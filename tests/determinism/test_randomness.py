@@ -186,7 +186,6 @@ def example(project):
     return project
 
 
-@pytest.mark.in_full
 def test_the_example_writes_the_same_rows_however_it_is_run(example, tmp_path_factory):
     def rows(*arguments, **variables):
         folder = tmp_path_factory.mktemp("rows")

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-_sleep = time.sleep
+real_sleep = time.sleep
+"""For our own waits, which must not move the clock."""
 _real_ns: "Callable[[], int]" = time.time_ns
 _travel: "Any" = None
 _following: "list[Follower]" = []
@@ -91,7 +92,7 @@ class _Sleep:
         counts = sys._getframe(1).f_globals.get("__name__") != "subprocess"
         if counts and _following and (tell := before_sleep.get(None)):
             tell(seconds, _following[-1].slept)
-        _sleep(seconds)
+        real_sleep(seconds)
         if counts and _following:
             _following[-1].slept(seconds)
 
@@ -119,7 +120,7 @@ def _stop() -> None:
         _travel.stop()
     _travel, _real_ns = None, time.time_ns
     if isinstance(time.sleep, _Sleep):
-        time.sleep = _sleep
+        time.sleep = real_sleep
 
 
 def travels() -> "list[Any]":

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
+from hermetic.determinism.wallclock import real_sleep
 from hermetic.errors import HermeticError
 from hermetic.live import rest, timers
 from hermetic.sandbox import Sandbox
@@ -45,7 +46,7 @@ class Hub:
         deadline = time.monotonic() + self.timeout
         heard, horizon = -1, 0.0
         if not self._watch.sees_all:
-            time.sleep(rest.GRACE)
+            real_sleep(rest.GRACE)
         while True:
             self.rest(deadline)
             if (news := self._news()) != heard:
@@ -73,7 +74,7 @@ class Hub:
         if self._watch.sees_all:
             return True
         before = self._news()
-        time.sleep(rest.GRACE)
+        real_sleep(rest.GRACE)
         self.rest(time.monotonic() + self.timeout)
         return before == self._news()
 
@@ -83,7 +84,7 @@ class Hub:
         while who := self._watch.busy():
             if time.monotonic() > deadline:
                 raise self.unsettled(who)
-            time.sleep(pause := min(pause * 1.3, 0.005))
+            real_sleep(pause := min(pause * 1.3, 0.005))
 
     def unsettled(self, who: str) -> HermeticError:
         fix = f"end what the app is waiting for, or set subscribe.timeout = {self.timeout * 3:g}"

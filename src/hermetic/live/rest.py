@@ -14,6 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from hermetic.determinism.wallclock import real_sleep
 from hermetic.postgres.connection import Connection, ConnectionLost, Rejected
 from hermetic.redis.keys import Keys
 from hermetic.sandbox import Sandbox
@@ -81,7 +82,7 @@ class Watch:
         self._meanwhile()
         if not HAS_PROC:
             spent = time.process_time() - time.thread_time()
-            time.sleep(_GLANCE)
+            real_sleep(_GLANCE)
             is_idle = time.process_time() - time.thread_time() - spent < _GLANCE / 100
             return None if is_idle else "a thread is running"
         if self._look() != before:
